@@ -1,0 +1,3 @@
+from conceptax.cli import main
+
+main()
