@@ -1,0 +1,118 @@
+"""Opening users' files, and writing files so that a failure leaves the earlier one whole."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import sys
+import uuid
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+
+from conceptax.errors import InputError, require
+
+type PathLike = str | os.PathLike[str]
+
+MAX_LINE = 1 << 26
+
+
+def _open_zip(path: Path) -> IO[bytes]:
+    archive = zipfile.ZipFile(path)
+    members = [
+        name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name
+    ]
+    require(len(members) == 1, f"{path}: holds {len(members)} files; unzip the one to read")
+    return archive.open(members[0])
+
+
+_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+}
+
+
+def format_suffix(path: PathLike) -> str:
+    """The extension that names the format: `.csv` for `reviews.CSV.gz`."""
+    name = Path(Path(path).name.lower())
+    return Path(name.stem).suffix if name.suffix in _DECOMPRESSORS else name.suffix
+
+
+@contextmanager
+def open_text(path: PathLike, encoding: str = "utf-8") -> Iterator[IO[str]]:
+    """Open a file that may be compressed, or standard input for `-`. Failures name the file."""
+    file = Path(path)
+    try:
+        if str(path) == "-":
+            raw = sys.stdin.buffer
+        elif decompress := _DECOMPRESSORS.get(file.suffix.lower()):
+            raw = decompress(file)
+        else:
+            raw = file.open("rb")
+        with raw:
+            try:
+                text = io.TextIOWrapper(raw, "utf-8-sig" if encoding == "utf-8" else encoding)
+            except LookupError:
+                raise InputError(f"unknown encoding {encoding!r}") from None
+            yield text
+    except UnicodeError as error:
+        raise InputError(
+            f"{path}: is not {encoding} text ({error}); name its encoding with --encoding"
+        ) from None
+    except (OSError, EOFError, zipfile.BadZipFile, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
+    """Each line with its number."""
+    with open_text(path, encoding) as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise InputError(f"{path}, line {number}: is over {MAX_LINE:,} characters long")
+            yield number, line
+
+
+def read_json_lines[Record, Result](
+    path: PathLike, schema: type[Record], convert: Callable[[Record], Result], encoding: str
+) -> Iterator[Result]:
+    """Check each line against `schema` and convert it. Errors name the line."""
+    decoder = msgspec.json.Decoder(schema)
+    for number, line in read_lines(path, encoding):
+        if line.isspace():
+            continue
+        try:
+            yield convert(decoder.decode(line))
+        except (msgspec.DecodeError, InputError, RecursionError) as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a hopeless destination before the work that would fill it."""
+    file = Path(path)
+    require(not file.is_dir(), f"{path}: is a folder; give a file name")
+    require(file.parent.is_dir(), f"{path}: the folder {file.parent} does not exist")
+    require(os.access(file.parent, os.W_OK), f"{path}: the folder {file.parent} is not writable")
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[IO[bytes]]:
+    """Write beside `path`, and take its place only once the whole file is on disk."""
+    check_writable(path)
+    file = Path(path).resolve()
+    partial = file.with_name(f".{file.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as sink:
+            yield sink
+            sink.flush()
+            os.fsync(sink.fileno())
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
