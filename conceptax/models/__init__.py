@@ -1,0 +1,17 @@
+"""The mathematics, as NumPyro programs and distributions. No files, no fitting."""
+
+from conceptax.models import relatedness
+from conceptax.models.concept_prior import concept_prior
+from conceptax.models.distributions import ConceptPosterior, NeighbourLikelihood
+from conceptax.models.latent_subset import latent_subset, latent_subset_marginal
+from conceptax.models.pairs import Pairs
+
+__all__ = [
+    "ConceptPosterior",
+    "NeighbourLikelihood",
+    "Pairs",
+    "concept_prior",
+    "latent_subset",
+    "latent_subset_marginal",
+    "relatedness",
+]
