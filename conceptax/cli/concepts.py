@@ -1,0 +1,95 @@
+"""conceptax concepts"""
+
+from collections.abc import Iterable, Iterator
+from itertools import batched
+from typing import Annotated, Any
+
+import typer
+
+import conceptax as cx
+from conceptax.cli.options import Encoding, Json, Kb, Top, keep_compiled_code
+from conceptax.cli.output import print_frame, print_table, say, write_json_lines
+from conceptax.errors import require
+
+_DOCUMENTS_AT_ONCE = 1024
+
+
+def concepts(
+    terms: Annotated[list[str] | None, typer.Argument(metavar="[TERM]...")] = None,
+    input_file: Annotated[
+        str | None,
+        typer.Option(
+            "--input", metavar="FILE", help="JSON Lines of documents; - reads standard input."
+        ),
+    ] = None,
+    kb: Kb = None,
+    relatedness: Annotated[
+        str,
+        typer.Option(
+            metavar="R", help="none, all, threshold:0.2, pmi:2, cosine, learned, or a saved model."
+        ),
+    ] = "cosine",
+    top: Top = 5,
+    interval: Annotated[
+        float | None, typer.Option(metavar="MASS", help="Add credible intervals, such as 0.9.")
+    ] = None,
+    explain: Annotated[
+        str | None, typer.Option(metavar="TERM", help="Show which neighbours decided this term.")
+    ] = None,
+    together: Annotated[
+        bool, typer.Option("--together", help="The concept of the whole set of terms (Eq. 2).")
+    ] = False,
+    as_json: Json = False,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Infer each term's concepts, with the other terms as its context.
+
+    Example: conceptax concepts mercury zinc copper
+    """
+    require(bool(terms) + (input_file is not None) == 1, "give terms or --input FILE, but not both")
+    require(
+        bool(together) + (explain is not None) + (interval is not None) < 2,
+        "--together, --explain and --interval cannot be combined",
+    )
+    require(explain is None or input_file is None, "--explain needs terms, not --input")
+    keep_compiled_code()
+    from conceptax.datasets.documents import stream_documents
+    from conceptax.inference.presets import as_relatedness
+
+    base, model = cx.load_kb(kb), as_relatedness(relatedness)
+    documents = [cx.Document(terms)] if terms else stream_documents(str(input_file), encoding)
+    as_json = as_json or input_file is not None
+
+    if explain is not None:
+        result = cx.conceptualize(next(iter(documents)), base, model, top)
+        require(explain in result, f"--explain {explain!r} is not among the terms")
+        require(result[explain].known, f"the knowledge base lacks {explain!r}")
+        say(repr(result[explain]))
+        print_frame(result.explain(explain), as_json)
+        return
+    records: Iterable[dict[str, Any]]
+    if together:
+        records = (
+            {"id": each.id, "terms": [cx.conceptualize_set(each, base, top).to_record()]}
+            for each in documents
+        )
+    else:
+        records = (
+            record
+            for batch in batched(documents, _DOCUMENTS_AT_ONCE)
+            for record in cx.conceptualize_many(
+                batch, base, model, top, interval=interval
+            ).to_records()
+        )
+    if as_json:
+        write_json_lines(records)
+    else:
+        columns = ["concept", "p", *(["lower", "upper"] if interval else [])]
+        print_table(["term", *columns], _rows(records, columns))
+
+
+def _rows(records: Iterable[dict[str, Any]], columns: list[str]) -> Iterator[list[Any]]:
+    for record in records:
+        for term in record["terms"]:
+            for rank, concept in enumerate(term["concepts"] or [{"concept": "(unknown)"}]):
+                yield ["" if rank else term["term"], *(concept.get(name, "") for name in columns)]

@@ -1,0 +1,115 @@
+"""Each term's concepts in context."""
+
+from collections.abc import Iterable
+from typing import get_args
+
+import numpy as np
+
+from conceptax.datasets.documents import DocumentLike, as_document, as_documents
+from conceptax.datasets.join import Block, Sizes
+from conceptax.datasets.kb import UNKNOWN
+from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
+from conceptax.errors import require
+from conceptax.inference.blocks import room_for
+from conceptax.inference.posterior import Problem, fixed_posterior
+from conceptax.inference.predictor import Predictor, Uncertainty
+from conceptax.inference.presets import DEFAULT, RelatednessLike, as_relatedness
+from conceptax.inference.ranking import Ranking
+from conceptax.inference.results import Concepts, DocumentConcepts, ManyConcepts
+from conceptax.models.evidence import Matches
+from conceptax.models.relatedness import SMOOTHING, Threshold
+
+
+def conceptualize(
+    terms: DocumentLike,
+    kb: KnowledgeBaseLike = None,
+    relatedness: RelatednessLike = DEFAULT,
+    top: int | None = None,
+    *,
+    interval: float | None = None,
+    uncertainty: Uncertainty = "both",
+    seed: int = 0,
+) -> DocumentConcepts:
+    """Infer each term's concepts, with the other terms as its context.
+
+    Args:
+        terms: a list of terms, or a document.
+        kb: anything that `load_kb` takes; the bundled knowledge base by default.
+        relatedness: a name such as "cosine", a function of `Pairs`, a fit, or a saved fit's path.
+        top: how many concepts to keep for each term; None or 0 keeps all.
+        interval: the mass of a central credible interval for each probability, such as 0.9.
+        uncertainty: whether the interval covers the counts, the relatedness model, or both.
+        seed: for the interval's draws of the counts.
+    """
+    return conceptualize_many(
+        [terms], kb, relatedness, top, interval=interval, uncertainty=uncertainty, seed=seed
+    )[0]
+
+
+def conceptualize_many(
+    documents: Iterable[DocumentLike],
+    kb: KnowledgeBaseLike = None,
+    relatedness: RelatednessLike = DEFAULT,
+    top: int | None = None,
+    *,
+    interval: float | None = None,
+    uncertainty: Uncertainty = "both",
+    seed: int = 0,
+) -> ManyConcepts:
+    """`conceptualize` for many documents at once, which is much faster than a loop."""
+    require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
+    require(interval is None or 0 < interval < 1, f"interval must be in (0, 1), not {interval}")
+    choices = get_args(Uncertainty.__value__)
+    require(uncertainty in choices, f"uncertainty must be one of {choices}, not {uncertainty!r}")
+    listed, kb, model = as_documents(documents), load_kb(kb), as_relatedness(relatedness)
+    predictor = Predictor(kb, model, model.arrange(listed, kb))
+
+    def rank(block: Block, posterior: np.ndarray) -> Ranking:
+        columns = {"p": posterior}
+        if interval is not None:
+            draws = predictor.posterior_draws(block, uncertainty, seed)
+            bounds = np.quantile(draws, [0.5 - interval / 2, 0.5 + interval / 2], axis=0)
+            columns["lower"], columns["upper"] = bounds
+        return Ranking.of(block.lengths, block.concept, columns, top)
+
+    parts = predictor.map_posteriors(rank)
+    names = ["p"] if interval is None else ["p", "lower", "upper"]
+    return ManyConcepts(listed, predictor, Ranking.concatenate(parts, names))
+
+
+def conceptualize_set(
+    terms: DocumentLike,
+    kb: KnowledgeBaseLike = None,
+    top: int | None = None,
+    *,
+    smoothing: float = SMOOTHING,
+) -> Concepts:
+    """The concept that the terms have together: Eq. (2), over the concepts of any of them.
+
+    Unknown terms are left out, and `smoothing` is as in `Threshold`.
+    """
+    require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
+    given, kb = as_document(terms).terms, load_kb(kb)
+    ids = np.setdiff1d(kb.ids(given), [UNKNOWN])
+    label = ", ".join(given)
+    if not len(ids):
+        return Concepts(label, [], {"p": np.empty(0)})
+    pair, concepts, weights = kb.rows(ids)
+    union, entry = np.unique(concepts, return_inverse=True)
+    prior = kb.concept_probabilities(union)
+    lift = weights / np.bincount(pair, weights)[pair] / prior[entry]
+    # One target stands for the set: its prior is P(c), and every term is its neighbour.
+    problem = Problem(
+        np.log(prior),
+        np.zeros(len(union)),
+        np.ones(1),
+        Matches(entry, pair, lift),
+        {},
+        np.ones(len(ids)),
+    )
+    room = room_for(Sizes(1, len(union), len(ids), len(lift)))
+    kept = np.full(room.pairs, 1 - Threshold(smoothing=smoothing).smoothing, np.float32)
+    posterior = fixed_posterior(kept, problem.padded(room))
+    columns = {"p": np.asarray(posterior)[: len(union)]}
+    ranking = Ranking.of(np.array([len(union)]), union, columns, top)
+    return Concepts(label, kb.names(ranking.concept), ranking.columns)

@@ -1,0 +1,47 @@
+"""Relatedness by name."""
+
+import os
+from pathlib import Path
+
+from conceptax.datasets.files import PathLike
+from conceptax.errors import InputError, require
+from conceptax.inference.relatedness import Relatedness
+from conceptax.models import relatedness as models
+from conceptax.models.pairs import RelatednessModel
+
+type RelatednessLike = PathLike | RelatednessModel | Relatedness
+
+DEFAULT = "cosine"
+_CHOICES = "none, all, threshold:CUTOFF, pmi:CUTOFF, cosine or learned"
+
+
+def as_relatedness(relatedness: RelatednessLike) -> Relatedness:
+    """Resolve a name, a saved model's path, or a plain function."""
+    if isinstance(relatedness, Relatedness):
+        return relatedness
+    if not isinstance(relatedness, str | os.PathLike):
+        return Relatedness(relatedness)
+    if isinstance(relatedness, str) and (rule := _rule(relatedness)):
+        return Relatedness(rule)
+    require(
+        Path(relatedness).exists(),
+        f"unknown relatedness {str(relatedness)!r}: choose {_CHOICES}, or name a saved model",
+    )
+    raise NotImplementedError
+
+
+def _rule(text: str) -> RelatednessModel | None:
+    if text in ("none", "cosine"):
+        return models.no_context if text == "none" else models.cosine
+    name, _, settings = text.partition(":")
+    if name not in ("all", "threshold", "pmi"):
+        return None
+    try:
+        numbers = [float(number) for number in settings.split(",")] if settings else []
+        cutoff, *smoothing = [-float("inf"), *numbers] if name == "all" else numbers
+        return models.Threshold(cutoff, "pmi" if name == "pmi" else "cosine", *smoothing)
+    except InputError:
+        raise
+    except (ValueError, TypeError):
+        form = "all[:SMOOTHING]" if name == "all" else f"{name}:CUTOFF[,SMOOTHING]"
+        raise InputError(f"relatedness {text!r} must have the form {form}") from None
