@@ -9,7 +9,7 @@ import numpy as np
 from conceptax.datasets.join import Block
 from conceptax.datasets.user_features import VectorTable
 from conceptax.inference.blocks import Joined
-from conceptax.models.segments import take
+from conceptax.models.segments import segment_sum, take
 
 LOWEST_PMI = -20.0
 """Stands for log 0, the PMI of terms that share no concept."""
@@ -18,6 +18,14 @@ LOWEST_PMI = -20.0
 def _cosine(joined: Joined) -> jax.Array:
     dot = joined.sum_by_pair(joined.target_share * joined.neighbour_share)
     return jnp.minimum(dot / (joined.of_target("norm") * joined.of_neighbour("norm")), 1)
+
+
+def _context_cosine(joined: Joined) -> jax.Array:
+    block = joined.block
+    cosines = jnp.where(block.is_pair, _cosine(joined), 0)
+    return take(
+        segment_sum(cosines, block.pair_target, len(block.slot["total"])), block.pair_target
+    )
 
 
 def _pmi(joined: Joined) -> jax.Array:
@@ -45,6 +53,7 @@ BUILT_IN: dict[str, Callable[[Joined], jax.Array]] = {
     "distance": lambda joined: jnp.maximum(_difference(joined, "position"), 1),
     "same_sentence": lambda joined: _difference(joined, "sentence") == 0,
     "context_size": lambda joined: jnp.maximum(joined.of_target("context_size"), 1),
+    "context_cosine": _context_cosine,
     "target_entropy": lambda joined: joined.of_target("entropy"),
     "neighbour_entropy": lambda joined: joined.of_neighbour("entropy"),
     "target_count": lambda joined: joined.of_target("total"),
@@ -62,7 +71,7 @@ def slot_columns(
     slots, span, prior = source.slots, source.span, source.prior
     columns = {"position": slots.position[span], "sentence": slots.sentence[span]}
     columns["total"] = source.totals
-    if "cosine" in names:
+    if names & {"cosine", "context_cosine"}:
         columns["norm"] = np.sqrt(source.sum_by_slot(prior * prior))
     if names & {"target_entropy", "neighbour_entropy"}:
         columns["entropy"] = -source.sum_by_slot(prior * np.log(prior))

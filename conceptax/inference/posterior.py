@@ -70,18 +70,19 @@ def _problem(signature: Signature, vectors: jax.Array | None, block: PaddedBlock
 make_problem = jax.jit(_problem, static_argnums=0)
 
 
+def pairs_of(draw: Mapping[str, Any], vectors: jax.Array | None, problem: Problem) -> Pairs:
+    effect = jnp.broadcast_to(draw.get(DOCUMENT_EFFECT, 0.0), problem.is_pair.shape)
+    return Pairs(**problem.features, document_effect=effect, vectors=vectors)
+
+
 def apply_model(
     model: RelatednessModel, draw: Mapping[str, Any], vectors: jax.Array | None, problem: Problem
 ) -> tuple[jax.Array, jax.Array]:
     """r and τ, with r = 0 on padding. `draw` holds the parameters and the document effect."""
-    size, features = len(problem.is_pair), dict(problem.features)
-    if vectors is not None:
-        features["vectors"] = vectors
-    if DOCUMENT_EFFECT in draw:
-        features[DOCUMENT_EFFECT] = jnp.broadcast_to(draw[DOCUMENT_EFFECT], (size,))
+    pairs = pairs_of(draw, vectors, problem)
     # A GPU would otherwise multiply matrices with ten bits of precision.
     with jax.default_matmul_precision("highest"), handlers.block(), handlers.substitute(data=draw):
-        relatedness, power = relatedness_and_power(model(Pairs(**features)), size)
+        relatedness, power = relatedness_and_power(model(pairs), len(problem.is_pair))
     power = jnp.where(problem.is_pair, power, 0) if power.ndim else power
     return jnp.where(problem.is_pair, relatedness, 0), power
 

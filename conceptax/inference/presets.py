@@ -1,17 +1,21 @@
 """Relatedness by name."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from conceptax.datasets.files import PathLike
+from conceptax.datasets.kb_sources import PACKAGE_DATA
 from conceptax.errors import InputError, require
 from conceptax.inference.relatedness import Relatedness
+from conceptax.inference.relatedness_fit import load_relatedness
 from conceptax.models import relatedness as models
 from conceptax.models.pairs import RelatednessModel
 
 type RelatednessLike = PathLike | RelatednessModel | Relatedness
 
 DEFAULT = "cosine"
+LEARNED_FILE = PACKAGE_DATA / "learned.arrow"
 _CHOICES = "none, all, threshold:CUTOFF, pmi:CUTOFF, cosine or learned"
 
 
@@ -23,11 +27,18 @@ def as_relatedness(relatedness: RelatednessLike) -> Relatedness:
         return Relatedness(relatedness)
     if isinstance(relatedness, str) and (rule := _rule(relatedness)):
         return Relatedness(rule)
+    if relatedness == "learned":
+        return _learned()
     require(
         Path(relatedness).exists(),
         f"unknown relatedness {str(relatedness)!r}: choose {_CHOICES}, or name a saved model",
     )
-    raise NotImplementedError
+    return load_relatedness(relatedness)
+
+
+@cache
+def _learned() -> Relatedness:
+    return load_relatedness(LEARNED_FILE)
 
 
 def _rule(text: str) -> RelatednessModel | None:

@@ -21,6 +21,7 @@ from conceptax.inference import pair_features
 from conceptax.models.pairs import Pairs, RelatednessModel, relatedness_and_power
 
 DOCUMENT_EFFECT = "document_effect"
+NEAREST = 100
 _PROBE_PAIRS = 1009  # a length that no parameter is likely to have
 _EFFECT_DRAWS = 16
 
@@ -62,14 +63,15 @@ class Relatedness:
 
     @property
     def name(self) -> str:
-        return getattr(self.model, "__name__", None) or repr(self.model)
+        unnamed = getattr(self.model, "name", type(self.model).__name__)
+        return getattr(self.model, "__name__", unnamed)
 
     @cached_property
     def signature(self) -> Signature:
-        return _signature(self.model, tuple(self.features), self._vector_size)
+        return _signature(self.model, tuple(self.features), self.vector_size)
 
     @cached_property
-    def _vector_size(self) -> int | None:
+    def vector_size(self) -> int | None:
         if self.vectors is None:
             return None
         if callable(self.vectors):

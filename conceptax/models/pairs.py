@@ -31,6 +31,8 @@ class Pairs:
     """1 or 0; 1 without sentence numbers."""
     context_size: jax.Array
     """How many neighbours the target has."""
+    context_cosine: jax.Array
+    """The sum of the target's cosines with them all."""
     target_entropy: jax.Array
     """Of P(·|t), in nats."""
     neighbour_entropy: jax.Array

@@ -1,0 +1,1 @@
+"""Accuracy, calibration, bootstrap intervals and baselines."""

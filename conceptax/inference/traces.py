@@ -1,0 +1,111 @@
+"""Fits as ArviZ `DataTree`s, and those trees as stored arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+from numpyro import handlers
+
+from conceptax.errors import warn
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+    from conceptax.inference.fitting import Posterior
+
+WORST_R_HAT = 1.01
+
+
+def plate_dimensions(prior: Callable[[], Any]) -> dict[str, list[str]]:
+    """For each site, the names of the plates that it is in, outermost first."""
+    dimensions = {}
+
+    def look() -> None:
+        for name, site in handlers.trace(handlers.seed(prior, 0)).get_trace().items():
+            plates = sorted(site.get("cond_indep_stack", ()), key=lambda plate: plate.dim)
+            if site["type"] == "sample":
+                dimensions[name] = [plate.name for plate in plates]
+
+    jax.eval_shape(look)
+    return dimensions
+
+
+def posterior_trace(
+    posterior: Posterior,
+    log_likelihood: np.ndarray,
+    documents: Sequence[Any],
+    dims: Mapping[str, list[str]],
+    coords: Mapping[str, Sequence[Any]],
+) -> DataTree:
+    """A tree whose observations are documents. `log_likelihood` is (chain, draw, document)."""
+    import arviz as az
+
+    # PSIS refuses a document whose likelihood is the same in every draw, as when no neighbour
+    # bears on its labels. Noise as small as float32's rounding breaks those ties.
+    noise = np.random.default_rng(0).normal(0, 1e-7, log_likelihood.shape)
+    groups = {"posterior": posterior.values, "log_likelihood": {"labels": log_likelihood + noise}}
+    if posterior.statistics:
+        groups["sample_stats"] = posterior.statistics
+    return az.from_dict(
+        groups,
+        dims={**dims, "labels": ["document"]},
+        coords={**coords, "document": list(documents)},
+        check_conventions=False,
+    )
+
+
+def sampling_problems(trace: DataTree) -> list[str]:
+    """Reasons to distrust a NUTS fit; none for the other methods."""
+    import arviz as az
+
+    if "sample_stats" not in trace:
+        return []
+    problems = []
+    diverging = trace["sample_stats"]["diverging"]
+    if count := int(diverging.sum()):
+        problems.append(f"{count:,} of {diverging.size:,} transitions diverged")
+    if diverging.sizes["chain"] > 1 and diverging.sizes["draw"] >= 4:
+        r_hats = az.rhat(trace["posterior"].to_dataset())
+        worst, name = max((float(each.fillna(np.inf).max()), name) for name, each in r_hats.items())
+        if worst > WORST_R_HAT:
+            problems.append(f"R-hat of {name} is {worst:.3f}, above {WORST_R_HAT}; draw more")
+    return problems
+
+
+def warn_of_sampling_problems(trace: DataTree) -> None:
+    if problems := sampling_problems(trace):
+        warn(f"NUTS may not have converged: {'; '.join(problems)}")
+
+
+def tree_to_arrays(trace: DataTree) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """A JSON description of the tree, and its arrays by `group/variable`."""
+    layout, arrays = {}, {}
+    for group, node in trace.children.items():
+        layout[group] = {
+            "coords": {
+                str(name): values.to_numpy().tolist() for name, values in node.coords.items()
+            },
+            "dims": {str(name): list(values.dims) for name, values in node.data_vars.items()},
+        }
+        arrays |= {f"{group}/{name}": each.to_numpy() for name, each in node.data_vars.items()}
+    return layout, arrays
+
+
+def tree_from_arrays(layout: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> DataTree:
+    import xarray as xr
+
+    return xr.DataTree.from_dict(
+        {
+            group: xr.Dataset(
+                {
+                    name: (dims, arrays[f"{group}/{name}"].copy())
+                    for name, dims in node["dims"].items()
+                },
+                node["coords"],
+            )
+            for group, node in layout.items()
+        }
+    )
