@@ -1,5 +1,8 @@
 from . import models as models
 from .datasets.conll import read_conll as read_conll
+from .datasets.corpus import Corpus as Corpus
+from .datasets.corpus_sources import make_corpus as make_corpus
+from .datasets.corpus_sources import read_corpus as read_corpus
 from .datasets.documents import Document as Document
 from .datasets.documents import read_documents as read_documents
 from .datasets.kb import KnowledgeBase as KnowledgeBase
@@ -15,6 +18,7 @@ from .errors import ConceptaxWarning as ConceptaxWarning
 from .errors import InputError as InputError
 from .evaluation.compare import Comparison as Comparison
 from .evaluation.compare import compare_relatedness as compare_relatedness
+from .evaluation.topics import compare_topic_counts as compare_topic_counts
 from .inference.conceptualize import conceptualize as conceptualize
 from .inference.conceptualize import conceptualize_many as conceptualize_many
 from .inference.conceptualize import conceptualize_set as conceptualize_set
@@ -26,4 +30,8 @@ from .inference.relatedness_fit import load_relatedness as load_relatedness
 from .inference.results import Concepts as Concepts
 from .inference.results import DocumentConcepts as DocumentConcepts
 from .inference.results import ManyConcepts as ManyConcepts
+from .inference.topics.fit import fit_topics as fit_topics
+from .inference.topics.model import DocumentTopics as DocumentTopics
+from .inference.topics.model import TopicModel as TopicModel
+from .inference.topics.model import load_topics as load_topics
 from .models.pairs import Pairs as Pairs

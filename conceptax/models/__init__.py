@@ -5,13 +5,16 @@ from conceptax.models.concept_prior import concept_prior
 from conceptax.models.distributions import ConceptPosterior, NeighbourLikelihood
 from conceptax.models.latent_subset import latent_subset, latent_subset_marginal
 from conceptax.models.pairs import Pairs
+from conceptax.models.sentence_lda import SentenceMixture, sentence_lda
 
 __all__ = [
     "ConceptPosterior",
     "NeighbourLikelihood",
     "Pairs",
+    "SentenceMixture",
     "concept_prior",
     "latent_subset",
     "latent_subset_marginal",
     "relatedness",
+    "sentence_lda",
 ]

@@ -135,6 +135,29 @@ class Logistic:
 
 
 @dataclass(frozen=True)
+class TemperedCosine(Logistic):
+    """The paper's rule, with both r and τ shrunk by logistic factors. It is the shipped model.
+
+    It can never trust a neighbour more than cosine does, which lets one fit serve other KBs.
+    Counts, entropies and PMI are left out, since their scales differ from one KB to the next.
+    """
+
+    inputs: tuple[str, ...] = (
+        "cosine",
+        "log_cosine",
+        "target_overlap",
+        "neighbour_overlap",
+        "log_distance",
+        "log_context_size",
+        "log_context_cosine",
+    )
+
+    def __call__(self, pairs: Pairs) -> tuple[jax.Array, jax.Array]:
+        relatedness, power = self.scores(pairs)
+        return pairs.cosine * jax.nn.sigmoid(relatedness), jax.nn.sigmoid(power)
+
+
+@dataclass(frozen=True)
 class Network(Logistic):
     """`Logistic`, with one hidden layer beside the linear terms."""
 
@@ -169,6 +192,7 @@ LEARNABLE: dict[str, RelatednessModel] = {
     "constant": constant,
     "hierarchical": hierarchical,
     "calibrated-cosine": calibrated_cosine,
+    "tempered-cosine": TemperedCosine(),
     "logistic": Logistic(),
     "network": Network(),
     "embedding": Embedding(),

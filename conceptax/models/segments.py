@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 
 
-def take(values: jax.Array, index: jax.Array) -> jax.Array:
+def take(values: jax.Array, index: jax.Array | tuple[jax.Array, ...]) -> jax.Array:
     """Gather without bounds checks, which cost more than the gather."""
     return values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 

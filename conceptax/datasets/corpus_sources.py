@@ -1,0 +1,181 @@
+"""Corpora from Python lists, JSON Lines, a table's column or a folder of text files."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from conceptax.datasets import text
+from conceptax.datasets.corpus import Corpus, Tokens
+from conceptax.datasets.files import PathLike, format_suffix, open_text, read_json_lines
+from conceptax.datasets.names import fold
+from conceptax.datasets.tables import read_table
+from conceptax.errors import InputError, require, warn
+
+_FEWEST_FOR_SHARE = 20
+"""In fewer documents than this, being in most of them does not make a word empty."""
+
+
+class _Record(msgspec.Struct):
+    id: str | int | None = None
+    sentences: list[list[str]] | None = None
+    text: str | None = None
+
+    def __post_init__(self) -> None:
+        require(
+            self.sentences is not None or self.text is not None,
+            "a document needs sentences or text",
+        )
+
+
+type CorpusLike = Corpus | Iterable[Any]
+
+
+def as_corpus(documents: CorpusLike, language: str = "en") -> Corpus:
+    """A corpus as it is, or one made from lists with the default cuts."""
+    return documents if isinstance(documents, Corpus) else make_corpus(documents, language=language)
+
+
+def _as_record(number: int, document: Any) -> _Record:
+    if isinstance(document, _Record):
+        return document
+    if isinstance(document, str):
+        return _Record(text=document)
+    try:
+        if not isinstance(document, Mapping):
+            parts = list(document)
+            is_flat = bool(parts) and isinstance(parts[0], str)
+            document = {"sentences": [parts] if is_flat else parts}
+        return msgspec.convert(document, _Record)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise InputError(f"document {number} is neither text nor lists of words: {error}") from None
+
+
+def make_corpus(
+    documents: Iterable[Any],
+    *,
+    language: str = "en",
+    stop_words: Iterable[str] | None = None,
+    min_count: int = 3,
+    max_share: float = 0.9,
+) -> Corpus:
+    """Each document is raw text, a list of sentences of tokens, or a JSON Lines dictionary.
+
+    A flat list of tokens is one sentence. Tokens are used as they are. Raw text is split and put
+    in lower case, and loses numbers, single letters, `stop_words` (by default the language's),
+    words seen under `min_count` times, and words in over `max_share` of 20 or more documents.
+    """
+    if isinstance(documents, str | bytes | Path):
+        raise TypeError("expected a list of documents; use read_corpus for a file")
+    require(not isinstance(stop_words, str), "stop_words must be a list of words")
+    numbers: defaultdict[str, int] = defaultdict(count().__next__)
+    segments = _Segments(numbers)
+    ids, sizes, lengths, words, is_raw = [], [], [], [np.empty(0, np.int32)], []
+    texts: list[str | None] = []
+    for number, document in enumerate(documents):
+        record = _as_record(number, document)
+        sentences: Sequence[Sequence[str]] | None = record.sentences
+        if sentences is None:
+            written = text.split_sentences(record.text or "", language)
+            sentences = [list(text.split_words(each, language)) for each in written]
+            texts += written
+        else:
+            texts += [None] * len(sentences)
+        look_up = segments if record.sentences is None else numbers
+        words.append(
+            np.fromiter(map(look_up.__getitem__, chain.from_iterable(sentences)), np.int32)
+        )
+        ids.append(record.id)
+        is_raw.append(record.sentences is None)
+        sizes.append(len(sentences))
+        lengths += map(len, sentences)
+
+    tokens = Tokens(np.concatenate(words), np.array(lengths, np.int32), np.array(sizes, np.int32))
+    tokens = tokens.keeping(tokens.words >= 0)
+    is_kept = np.ones(len(numbers), bool)
+    if any(is_raw):
+        stops = (
+            text.stop_words_of(language)
+            if stop_words is None
+            else {text.as_word(each) for each in stop_words}
+        )
+        is_kept = _after_cuts(
+            tokens,
+            np.array(is_raw),
+            np.array([word in stops for word in numbers], bool),
+            min_count,
+            max_share,
+        )
+    return Corpus(ids, list(numbers), tokens, is_kept, texts if any(is_raw) else None, language)
+
+
+class _Segments(dict[str, int]):
+    """The word number of each segment of raw text, or -1, worked out once a spelling."""
+
+    def __init__(self, numbers: dict[str, int]) -> None:
+        self._numbers = numbers
+
+    def __missing__(self, segment: str) -> int:
+        word = text.as_word(segment)
+        return self.setdefault(segment, -1 if word is None else self._numbers[word])
+
+
+def _after_cuts(
+    tokens: Tokens, is_raw: np.ndarray, is_stop: np.ndarray, min_count: int, max_share: float
+) -> np.ndarray:
+    words, _, document = tokens.units("word")
+    kept = ~is_stop & (np.bincount(words, minlength=len(is_stop)) >= min_count)
+    if len(is_raw) >= _FEWEST_FOR_SHARE:
+        once_a_document = (
+            np.unique(document.astype(np.int64) << 32 | words, sorted=True) & 0xFFFFFFFF
+        )
+        kept &= np.bincount(once_a_document, minlength=len(kept)) <= max_share * len(is_raw)
+    kept[words[~is_raw[document]]] = True
+    return kept
+
+
+def read_corpus(
+    path: PathLike, *, column: str = "text", encoding: str = "utf-8", **options: Any
+) -> Corpus:
+    """Read JSON Lines, the `column` of a CSV or TSV file, or a folder's `.txt` and `.md` files.
+
+    `options` are those of `make_corpus`.
+    """
+    if Path(path).is_dir():
+        records = _from_folder(Path(path), encoding)
+    elif format_suffix(path) in (".csv", ".tsv"):
+        records = _from_table(path, column, encoding)
+    else:
+        records = read_json_lines(path, _Record, lambda record: record, encoding)
+    corpus = make_corpus(records, **options)
+    require(len(corpus), f"{path}: holds no documents")
+    return corpus
+
+
+def _from_folder(folder: Path, encoding: str) -> Iterator[_Record]:
+    files = sorted(
+        file.relative_to(folder)
+        for file in folder.rglob("*")
+        if file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
+    others = {file for file in files if format_suffix(file) not in (".txt", ".md", "")}
+    if others:
+        warn(
+            f"{folder}: skipped {len(others):,} files that are not .txt or .md, such as {min(others)}"
+        )
+    for file in files:
+        if file not in others:
+            with open_text(folder / file, encoding) as opened:
+                yield _Record(file.as_posix(), text=opened.read())
+
+
+def _from_table(path: PathLike, column: str, encoding: str) -> Iterator[_Record]:
+    for rows in read_table(path, {column: {fold(column)}, "id": {"id"}}, [column], None, encoding):
+        texts = rows.columns[column].to_pylist()
+        ids = rows.columns["id"].to_pylist() if "id" in rows.columns else [None] * len(texts)
+        yield from (_Record(each, text=cell) for each, cell in zip(ids, texts, strict=True))

@@ -1,0 +1,54 @@
+"""How work is put on the devices at hand."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+# For long loops of small steps. Handing each step to a pool of threads costs more than the step,
+# so each call stays on one core, and callers run several calls side by side.
+_ONE_CORE = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_enable_fast_min_max": True,
+}
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def jit_for_one_core(function: Callable[..., Any], **options: Any) -> Any:
+    return jax.jit(function, compiler_options=_ONE_CORE if on_cpu() else None, **options)
+
+
+def over_chains(function: Callable[..., Any], has_chains: Sequence[bool]) -> Callable[..., Any]:
+    """Map over a first axis of chains. A lone chain skips `vmap`, which slows dynamic loops."""
+
+    def mapped(*arguments: Any) -> Any:
+        pairs = list(zip(arguments, has_chains, strict=True))
+        if len(jax.tree.leaves([each for each, batched in pairs if batched])[0]) > 1:
+            return jax.vmap(function, [0 if batched else None for batched in has_chains])(
+                *arguments
+            )
+        lone = [jax.tree.map(lambda x: x[0], each) if batched else each for each, batched in pairs]
+        return jax.tree.map(lambda x: x[None], function(*lone))
+
+    return mapped
+
+
+def sharding(devices: Sequence[jax.Device], *axes: str | None) -> NamedSharding:
+    """Split along the axis named "device", if there is one, and copy along the rest."""
+    return NamedSharding(Mesh(np.array(devices), ("device",)), PartitionSpec(*axes))
+
+
+def local_copy(tree: Any, device: jax.Device) -> Any:
+    """One device's copy of arrays that are the same on several."""
+    return jax.tree.map(
+        lambda array: next(part.data for part in array.addressable_shards if part.device == device),
+        tree,
+    )

@@ -1,0 +1,1 @@
+"""Sentence-LDA and LDA by collapsed Gibbs sampling."""

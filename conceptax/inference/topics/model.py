@@ -1,0 +1,338 @@
+"""A fitted topic model, and its file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
+
+from conceptax.datasets.corpus import Tokens, Unit
+from conceptax.datasets.corpus_sources import CorpusLike, as_corpus
+from conceptax.datasets.files import PathLike
+from conceptax.datasets.names import printable
+from conceptax.datasets.ragged import expand, offsets_of, owners
+from conceptax.datasets.store import Format
+from conceptax.errors import require
+from conceptax.inference.topics.alignment import STABLE
+from conceptax.inference.traces import tree_from_arrays
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from xarray import DataTree
+
+FORMAT = Format("topic model", version=1)
+TYPICAL_SENTENCES = 10
+_UNITS_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class DocumentTopics:
+    """The topics of some documents. Those with no known word have the prior mean."""
+
+    ids: list[str | int | None]
+    theta: np.ndarray
+    """(document, topic)."""
+    sentences: list[np.ndarray]
+    """For each document, (sentence, topic); an empty sentence has its document's θ."""
+
+    def to_records(self) -> Iterator[dict[str, Any]]:
+        for each, theta, sentences in zip(self.ids, self.theta, self.sentences, strict=True):
+            yield {"id": each, "theta": theta.tolist(), "sentences": sentences.tolist()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TopicModel:
+    """The last sweep of the first chain, which is the chain with the highest log joint."""
+
+    unit: Unit
+    language: str
+    vocabulary: list[str]
+    ids: list[str | int | None]
+    layout: Mapping[str, Any]
+    arrays: Mapping[str, np.ndarray]
+    sentence_texts: Mapping[int, str | None] | Sequence[str | None] | None
+
+    @property
+    def num_topics(self) -> int:
+        return len(self.alpha)
+
+    @property
+    def alpha(self) -> np.ndarray:
+        return self.arrays["alpha"]
+
+    @property
+    def beta(self) -> np.ndarray:
+        return self.arrays["beta"]
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(*(self.arrays[name] for name in Tokens._fields))
+
+    @cached_property
+    def theta(self) -> np.ndarray:
+        """(document, topic), in proportion to n_dk + α."""
+        return _normalised(self.arrays["by_document"] + self.alpha.astype(float))
+
+    @cached_property
+    def phi(self) -> np.ndarray:
+        """(topic, word), in proportion to n_kw + β."""
+        return _normalised(self.arrays["by_word"] + self.beta.astype(float))
+
+    @property
+    def log_joint(self) -> np.ndarray:
+        """log p(words, topics) for each token, as (chain, sweep)."""
+        return self.arrays["sweeps/log_joint"] / len(self.tokens.words)
+
+    @cached_property
+    def trace(self) -> DataTree:
+        """For ArviZ: `posterior`, with topics aligned across chains, and `sweeps`."""
+        return tree_from_arrays(self.layout, self.arrays)
+
+    @property
+    def stability(self) -> np.ndarray:
+        """Each topic's least similarity to its match in another chain; NaN with one chain."""
+        others = self.arrays["similarity"][1:]
+        return others.min(0) if len(others) else np.full(self.num_topics, np.nan)
+
+    @property
+    def verdict(self) -> str:
+        """Whether the chains found the same topics, in words."""
+        if len(self.log_joint) == 1:
+            return "One chain cannot show which topics are stable; run two or more."
+        used = self.arrays["by_word"].any(1)
+        stable = np.flatnonzero(used & (self.stability >= STABLE))
+        if len(stable) == used.sum():
+            return f"All {len(self.log_joint)} chains found the same {used.sum()} topics."
+        which = f" ({', '.join(map(str, stable))})" if 0 < len(stable) <= 30 else ""
+        return (
+            f"The chains sit in different modes: {len(stable)} of {used.sum()} topics{which} are in "
+            "every chain. The others depend on the seed, and their R-hat will be high."
+        )
+
+    def top_words(self, count: int = 10, relevance: float = 1.0) -> list[list[str]]:
+        """Each topic's words by φ, or with `relevance` below 1 also by their lift over the corpus."""
+        return [[self.vocabulary[word] for word in row] for row in self._top(count, relevance)]
+
+    def _top(self, count: int, relevance: float = 1.0) -> list[np.ndarray]:
+        require(
+            count >= 0 and 0 <= relevance <= 1, "count must be 0 or more, and relevance in [0, 1]"
+        )
+        by_word = self.arrays["by_word"]
+        overall, tops = by_word.sum(0) ** (1 - relevance), []
+        for counts, phi in zip(by_word, self.phi, strict=True):
+            seen = np.flatnonzero(counts)
+            tops.append(
+                seen[np.argsort(-phi[seen] / overall[seen], kind="stable")[: count or None]]
+            )
+        return tops
+
+    @cached_property
+    def _typical(self) -> np.ndarray:
+        """(topic, rank) sentence numbers, or -1: those with most evidence a word for the topic."""
+        if "typical" in self.arrays:
+            return self.arrays["typical"]
+        tokens, by_word = self.tokens, self.arrays["by_word"]
+        topic = np.repeat(self.arrays["topics"], tokens.units(self.unit).lengths)
+        lift = np.log(self.phi * by_word.sum() / by_word.sum(0), dtype=np.float32)[
+            topic, tokens.words
+        ]
+        sentence = owners(tokens.sentence_lengths)
+        # The 10 keeps a sentence of one rare word from winning.
+        scores = sparse.csr_array(
+            (lift / (tokens.sentence_lengths[sentence] + 10), (topic, sentence)),
+            (self.num_topics, len(tokens.sentence_lengths)),
+        )
+        typical = np.full((self.num_topics, TYPICAL_SENTENCES), -1)
+        for row, own in zip(typical, map(slice, scores.indptr, scores.indptr[1:]), strict=True):
+            best = np.argsort(-scores.data[own], kind="stable")[:TYPICAL_SENTENCES]
+            row[: len(best)] = scores.indices[own][best]
+        return typical
+
+    def typical_sentences(self, count: int = 3) -> list[list[str]]:
+        """Up to 10 for each topic, as written where the corpus was raw text."""
+        tokens, starts = self.tokens, offsets_of(self.tokens.sentence_lengths)
+
+        def text(sentence: int) -> str:
+            words = tokens.words[starts[sentence] : starts[sentence + 1]]
+            written = self.sentence_texts[sentence] if self.sentence_texts else None
+            return written or " ".join(self.vocabulary[word] for word in words)
+
+        return [[text(each) for each in row[:count] if each >= 0] for row in self._typical.tolist()]
+
+    def coherence(self, count: int = 10) -> np.ndarray:
+        """Each topic's mean NPMI over pairs of its top words, by co-occurrence in documents.
+
+        A topic with fewer than two words scores 0.
+        """
+        words, _, document = self.tokens.units("word")
+        cells = np.ones(len(words), bool), (document, words)
+        occurs = sparse.csc_array(cells, (len(self.ids), len(self.vocabulary))).astype(np.float64)
+        scores = np.zeros(self.num_topics)
+        for topic, top in enumerate(self._top(count)):
+            if len(top) > 1:
+                together = (occurs[:, top].T @ occurs[:, top]).toarray() / len(self.ids)
+                first, second = np.triu_indices(len(top), 1)
+                both, alone = together[first, second], together.diagonal()
+                inside = both.clip(1e-12, 1 - 1e-12)
+                npmi = np.log(inside / (alone[first] * alone[second])) / -np.log(inside)
+                scores[topic] = np.select([both == 0, both == 1], [-1, 1], npmi).mean()
+        return scores
+
+    def to_frame(self, words: int = 10, relevance: float = 1.0) -> pd.DataFrame:
+        """A row for each topic: its share of the tokens, stability, coherence and top words."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            {
+                "topic": np.arange(self.num_topics),
+                "share": _normalised(self.arrays["by_word"].sum(1)),
+                "stability": self.stability,
+                "coherence": self.coherence(),
+                "words": self.top_words(words, relevance),
+            }
+        )
+
+    def assignments(self) -> Iterator[dict[str, Any]]:
+        """For each document, each sentence's topic, or for LDA its words'; None if it is empty."""
+        topics, lengths = (
+            iter(self.arrays["topics"].tolist()),
+            iter(self.tokens.sentence_lengths.tolist()),
+        )
+
+        def of_sentence(length: int) -> Any:
+            return (
+                None
+                if not length
+                else list(islice(topics, length))
+                if self.unit == "word"
+                else next(topics)
+            )
+
+        for each, size in zip(self.ids, self.tokens.document_sizes.tolist(), strict=True):
+            yield {"id": each, "topics": [of_sentence(length) for length in islice(lengths, size)]}
+
+    def sentence_probabilities(self, documents: Sequence[int] | None = None) -> list[np.ndarray]:
+        """For all fitted documents or some, (sentence, topic), given every other sentence's topic.
+
+        For LDA a sentence's row is the mean over its words.
+        """
+        from conceptax.inference.topics.conditional import conditional
+
+        chosen = np.arange(len(self.ids))[slice(None) if documents is None else list(documents)]
+        tokens, sentences = self.tokens.select(chosen)
+        per_sentence = _units_in_sentences(self.tokens, self.unit)
+        _, unit = expand(offsets_of(per_sentence)[sentences], per_sentence[sentences])
+        sums = np.zeros((len(sentences), self.num_topics), np.float32)
+        if len(unit):
+            counts = self.arrays["by_document"][chosen], self.arrays["by_word"]
+            shares = conditional(
+                tokens.units(self.unit), self.arrays["topics"][unit], *counts, self.alpha, self.beta
+            )
+            np.add.at(sums, owners(per_sentence[sentences]), shares)
+        return _by_document(sums, tokens, self.theta[chosen])
+
+    def infer(self, documents: CorpusLike, seed: int = 0) -> DocumentTopics:
+        """Topics of new documents. The model stays as it is, and words it lacks are left out."""
+        corpus = as_corpus(documents, self.language)
+        tokens = corpus.tokens_in(self.vocabulary)
+        theta, sums = self._fold_in(tokens, seed)
+        return DocumentTopics(corpus.ids, theta, _by_document(sums, tokens, theta))
+
+    @cached_property
+    def _log_phi_by_word(self) -> np.ndarray:
+        return np.ascontiguousarray(np.log(self.phi.T))
+
+    def _fold_in(self, tokens: Tokens, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        from conceptax.inference.topics.fold_in import fold_in
+
+        documents, sentences = len(tokens.document_sizes), len(tokens.sentence_lengths)
+        sentence = owners(_units_in_sentences(tokens, self.unit))
+        sums = fold_in(
+            tokens.units(self.unit),
+            documents,
+            self._log_phi_by_word,
+            self.alpha,
+            sentence,
+            sentences,
+            seed,
+        )
+        membership = sparse.csr_array(
+            (np.ones(sentences), np.arange(sentences), offsets_of(tokens.document_sizes)),
+            (documents, sentences),
+        )
+        return _normalised(membership @ sums + self.alpha), sums
+
+    def perplexity(self, documents: CorpusLike, seed: int = 0) -> float:
+        """By document completion: θ from every other sentence, and the score from the rest.
+
+        A document of one sentence is split by alternate words. Words the model lacks are left out.
+        """
+        from conceptax.inference.topics.fold_in import word_counts
+
+        tokens = as_corpus(documents, self.language).tokens_in(self.vocabulary)
+        _, lengths, document = tokens.units("sentence")
+        sizes = np.bincount(document, minlength=len(tokens.document_sizes))
+        sentence, place = expand(np.zeros_like(lengths), lengths)
+        rank = expand(np.zeros_like(sizes), sizes)[1]
+        is_scored = np.where(sizes[document][sentence] > 1, rank[sentence], place) % 2 == 1
+        require(
+            is_scored.any(), "perplexity needs a document with two or more of the model's words"
+        )
+        log_theta = np.log(self._fold_in(tokens.keeping(~is_scored), seed)[0])
+        scored = tokens.keeping(is_scored).units(self.unit)
+        counts, total = word_counts(scored, len(self.vocabulary)), 0.0
+        for start in range(0, len(scored.lengths), _UNITS_AT_ONCE):
+            part = slice(start, start + _UNITS_AT_ONCE)
+            total += logsumexp(
+                counts[part] @ self._log_phi_by_word + log_theta[scored.document[part]], axis=1
+            ).sum()
+        return float(np.exp(-total / len(scored.words)))
+
+    def save(self, path: PathLike) -> None:
+        """The file holds the corpus as word numbers, and the text of the typical sentences."""
+        typical, texts = self._typical, self.sentence_texts
+        metadata = {
+            name: getattr(self, name)
+            for name in ("unit", "language", "vocabulary", "ids", "layout")
+        }
+        metadata["sentence_texts"] = (
+            [[each, texts[each]] for each in typical[typical >= 0].tolist()] if texts else []
+        )
+        FORMAT.save(path, metadata, {**self.arrays, "typical": typical})
+
+    def __repr__(self) -> str:
+        name = "LDA" if self.unit == "word" else "Sentence-LDA"
+        lines = [
+            f"{name} with {self.num_topics} topics on {len(self.ids):,} documents. {self.verdict}"
+        ]
+        lines += [
+            f"{topic:3}  {' '.join(words)}" for topic, words in enumerate(self.top_words(8)[:30])
+        ]
+        return "\n".join(map(printable, lines))
+
+
+def load_topics(path: PathLike) -> TopicModel:
+    metadata, arrays = FORMAT.load(path)
+    return TopicModel(
+        **metadata | {"sentence_texts": dict(metadata["sentence_texts"])}, arrays=arrays
+    )
+
+
+def _normalised(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def _units_in_sentences(tokens: Tokens, unit: Unit) -> np.ndarray:
+    return tokens.sentence_lengths if unit == "word" else np.minimum(tokens.sentence_lengths, 1)
+
+
+def _by_document(sums: np.ndarray, tokens: Tokens, theta: np.ndarray) -> list[np.ndarray]:
+    empty = tokens.sentence_lengths == 0
+    sums[empty] = theta[owners(tokens.document_sizes)[empty]]
+    return np.split(_normalised(sums), offsets_of(tokens.document_sizes)[1:])[:-1]

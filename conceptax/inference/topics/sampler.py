@@ -1,0 +1,275 @@
+"""Chains of the Gibbs sampler, spread over cores and devices.
+
+Shards of documents are sampled side by side, each against its own copy of the word counts, and
+the copies are merged after every sweep. All state stays on the devices between sweeps.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import multihost_utils
+
+from conceptax.datasets.corpus import Units
+from conceptax.inference.devices import (
+    jit_for_one_core,
+    local_copy,
+    on_cpu,
+    over_chains,
+    sharding,
+)
+from conceptax.inference.topics import steps
+from conceptax.inference.topics.layout import Layout, columns_for, lay_out
+from conceptax.inference.topics.loops import add_at
+from conceptax.inference.topics.steps import Design, Own, Shared, Sizes, Summands
+
+_LEAST_SHARD_TOKENS = 100_000
+_MOST_CPU_SHARDS = 8
+
+
+class Snapshot(NamedTuple):
+    """Chains on the host. The first axis is the chain."""
+
+    topics: np.ndarray
+    """Each unit's topic, in the corpus's order."""
+    alpha: np.ndarray
+    beta: np.ndarray
+
+
+class Group(NamedTuple):
+    """Chains that share their devices and move as one batch, with this process's shards."""
+
+    shared: Shared
+    own: dict[int, Own]
+
+
+def default_shards(tokens: int, chains: int, exact: bool) -> int:
+    """Enough to keep the hardware busy that the chains alone would leave idle."""
+    if exact:
+        return 1
+    if jax.process_count() > 1:
+        return jax.device_count()
+    workers = jax.device_count()
+    if workers == 1 and on_cpu():
+        workers = min(os.cpu_count() or 1, _MOST_CPU_SHARDS * chains)
+    return max(1, min(workers // chains, tokens // _LEAST_SHARD_TOKENS))
+
+
+def _sample(design: Design, *arguments: Any) -> tuple[Own, Summands]:
+    mapped = over_chains(
+        partial(steps.sample_shard, design), [False, True, True, True, False, False]
+    )
+    own, summands = mapped(*arguments)
+    return own, jax.tree.map(lambda each: each[:, None], summands)
+
+
+def _merge(design: Design, sizes: Sizes, before: Shared, parts: list[Summands], learn: Any) -> Any:
+    stacked = jax.tree.map(lambda *each: jnp.concatenate(each, axis=1), *parts)
+    return over_chains(partial(steps.merge, design), [False, True, True, False])(
+        sizes, before, stacked, learn
+    )
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _count(documents: int, vocabulary: int, columns: int, layout: Layout, topics: jax.Array) -> Any:
+    def count(topics: jax.Array) -> tuple[jax.Array, jax.Array]:
+        is_unit = layout.lengths[layout.length_class] > 0
+        by_document = add_at(
+            jnp.zeros((documents, columns), jnp.int32),
+            (layout.document, topics),
+            is_unit.astype(jnp.int32),
+        )
+        piece_topic = jnp.append(topics.ravel(), 0)[layout.pieces.unit]
+        by_word = jnp.zeros((vocabulary, columns), jnp.int32)
+        for words in layout.pieces.word:
+            by_word = add_at(by_word, (words, piece_topic), 1)
+        return by_document, jnp.pad(by_word, [(0, 1), (0, 0)])[None]
+
+    return over_chains(count, [True])(topics)
+
+
+@partial(jax.jit, static_argnums=0)
+def _share(design: Design, sizes: Sizes, parts: list[jax.Array], alpha: Any, beta: Any) -> Shared:
+    by_word = jnp.concatenate(parts, axis=1).sum(1)
+    return over_chains(partial(steps.share, design), [False, True, True, True])(
+        sizes, by_word, alpha, beta
+    )
+
+
+_compiled_sample = cache(lambda: jit_for_one_core(_sample, static_argnums=0))
+_compiled_merge = cache(lambda: jit_for_one_core(_merge, static_argnums=0))
+
+
+class Sampler:
+    def __init__(
+        self,
+        units: Units,
+        documents: int,
+        vocabulary: int,
+        design: Design,
+        chains: int,
+        shards: int,
+        seed: int,
+    ) -> None:
+        self.design, self.vocabulary = design, vocabulary
+        self.sizes = Sizes(np.float32(len(units.words)), np.float32(units.lengths.max()))
+        layouts, self.place, self.first_documents = lay_out(
+            units, documents, vocabulary, design.topics, shards, design.exact, seed
+        )
+        self.grid = (shards, *layouts[0].document.shape)
+
+        # A chain's shards have a device each if there are enough, and otherwise share one.
+        available = jax.devices()
+        self.spread = 1 < shards <= len(available)
+        span = shards if self.spread else 1
+        teams = [
+            available[start : start + span] for start in range(0, len(available) - span + 1, span)
+        ]
+        # A CPU gives each chain a thread; an accelerator takes its chains as one batch.
+        self.chains = np.array_split(
+            np.arange(chains), chains if on_cpu() else min(chains, len(teams))
+        )
+        self.devices = [teams[number % len(teams)] for number in range(len(self.chains))]
+        self.tasks = [
+            (group, shard)
+            for group in range(len(self.chains))
+            for shard in range(shards)
+            if self._device(group, shard).process_index == jax.process_index()
+        ]
+        places = {(shard, self._device(group, shard)) for group, shard in self.tasks}
+        self.layouts = {
+            (shard, device): jax.device_put(layouts[shard], device) for shard, device in places
+        }
+        seeds = np.random.default_rng([seed, 1]).integers(
+            2**32, size=(chains, shards, 2), dtype=np.uint32
+        )
+        self.keys = {
+            (group, shard): jax.random.wrap_key_data(
+                jax.device_put(seeds[self.chains[group], shard], self._device(group, shard)),
+                impl="threefry2x32",
+            )
+            for group, shard in self.tasks
+        }
+
+    def _device(self, group: int, shard: int) -> jax.Device:
+        return self.devices[group][shard if self.spread else 0]
+
+    def _gather(self, group: int, parts: list[Any]) -> list[Any]:
+        """Shards on several devices become one array split over them, whose sum is an all-reduce."""
+        if not self.spread:
+            return parts
+        split = sharding(self.devices[group], None, "device")
+
+        def whole(*each: jax.Array) -> jax.Array:
+            shape = (len(each[0]), self.grid[0], *each[0].shape[2:])
+            return jax.make_array_from_single_device_arrays(shape, split, list(each))
+
+        return [jax.tree.map(whole, *parts)]
+
+    def start(self, snapshot: Snapshot) -> list[Group]:
+        placed = np.zeros((len(snapshot.topics), np.prod(self.grid)), np.int32)
+        placed[:, self.place] = snapshot.topics
+        placed = placed.reshape(-1, *self.grid)
+        shape = (
+            int(np.diff(self.first_documents).max()),
+            self.vocabulary,
+            columns_for(self.design.topics),
+        )
+        groups = []
+        for number, chains in enumerate(self.chains):
+            own, parts = {}, []
+            for shard in [shard for group, shard in self.tasks if group == number]:
+                device = self._device(number, shard)
+                topics = jax.device_put(placed[chains, shard], device)
+                by_document, by_word = _count(*shape, self.layouts[shard, device], topics)
+                own[shard] = Own(by_document, topics)
+                parts.append(by_word)
+            priors = snapshot.alpha[chains], snapshot.beta[chains]
+            groups.append(
+                Group(_share(self.design, self.sizes, self._gather(number, parts), *priors), own)
+            )
+        return groups
+
+    @contextmanager
+    def sweeper(
+        self,
+    ) -> Iterator[Callable[[list[Group], int, float, bool], tuple[list[Group], list[Any]]]]:
+        """Yield a function that runs one sweep, and returns the new state and its records."""
+        with ThreadPoolExecutor(min(len(self.tasks), os.cpu_count() or 1)) as pool:
+            # A CPU runs one thread's calls in turn, so each task needs a thread of its own.
+            threaded = on_cpu() and len(self.tasks) > 1
+            yield partial(self._sweep, pool.map if threaded else map)
+
+    def _sweep(
+        self,
+        run: Callable[..., Any],
+        groups: list[Group],
+        number: int,
+        coolness: float,
+        learn: bool,
+    ) -> tuple[list[Group], list[Any]]:
+        def sample(task: tuple[int, int]) -> tuple[Own, Summands]:
+            (group, shard), device = task, self._device(*task)
+            shared, own = groups[group].shared, groups[group].own[shard]
+            shared = local_copy(shared, device) if self.spread else shared
+            arguments = (
+                self.layouts[shard, device],
+                shared,
+                own,
+                self.keys[task],
+                np.int32(number),
+                np.float32(coolness),
+            )
+            sampled = _compiled_sample()(self.design, *arguments)
+            return jax.block_until_ready(sampled) if on_cpu() else sampled
+
+        sampled = dict(zip(self.tasks, run(sample, self.tasks), strict=True))
+
+        def merge(group: int) -> tuple[Group, Any]:
+            mine = {shard: each for (owner, shard), each in sampled.items() if owner == group}
+            parts = self._gather(group, [summands for _, summands in mine.values()])
+            shared, record = _compiled_merge()(
+                self.design, self.sizes, groups[group].shared, parts, np.bool(learn)
+            )
+            own = {shard: own for shard, (own, _) in mine.items()}
+            return Group(shared, own), jax.block_until_ready(record) if on_cpu() else record
+
+        # Collectives must start in the same order everywhere.
+        in_turn = self.spread or len(groups) == 1
+        merged = list((map if in_turn else run)(merge, range(len(groups))))
+        return [group for group, _ in merged], [record for _, record in merged]
+
+    def _collect(self, groups: list[Group], field: str) -> np.ndarray:
+        """A field of `Own` from every shard of every process, as (chain, shard, ...)."""
+        arrays = []
+        for group in groups:
+            local = np.stack([getattr(own, field) for own in group.own.values()])
+            if jax.process_count() > 1:
+                local = multihost_utils.process_allgather(local, tiled=True)
+            arrays.append(local.swapaxes(0, 1))
+        return np.concatenate(arrays)
+
+    def snapshot(self, groups: list[Group]) -> Snapshot:
+        topics = self._collect(groups, "topics")
+        beta = np.concatenate([group.shared.table.beta for group in groups])
+        return Snapshot(
+            topics.reshape(len(topics), -1).astype(np.int16)[:, self.place],
+            np.concatenate([group.shared.alpha for group in groups]),
+            beta[:, :-1] if beta.ndim > 1 else beta,
+        )
+
+    def counts(self, groups: list[Group]) -> tuple[np.ndarray, np.ndarray]:
+        """n_dk as (chain, document, topic) and n_kw as (chain, topic, word)."""
+        topics, by_shard = self.design.topics, self._collect(groups, "by_document")
+        sizes = np.diff(self.first_documents)
+        by_document = np.concatenate(
+            [by_shard[:, shard, :size, :topics] for shard, size in enumerate(sizes)], axis=1
+        )
+        by_word = np.concatenate([group.shared.by_word for group in groups])
+        return by_document, by_word[:, :-1, :topics].swapaxes(1, 2)
