@@ -14,6 +14,7 @@ from .datasets.labels import ClassMap as ClassMap
 from .datasets.labels import fit_class_map as fit_class_map
 from .datasets.semcor import read_semcor as read_semcor
 from .datasets.simulate import simulate_documents as simulate_documents
+from .datasets.user_features import read_vectors as read_vectors
 from .errors import ConceptaxWarning as ConceptaxWarning
 from .errors import InputError as InputError
 from .evaluation.compare import Comparison as Comparison

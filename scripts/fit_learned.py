@@ -8,7 +8,7 @@ caution; simulated lists teach that closely related terms decide.
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +19,7 @@ from conceptax.inference.presets import LEARNED_FILE
 from conceptax.models.relatedness import TemperedCosine
 
 PASSAGE_LENGTHS = (4, 12, 40, 150, 1000)
-SIMULATED = 2000
+SIMULATED = 3000
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,12 @@ def passages(documents: list[cx.Document], length: int, placed: bool) -> list[cx
     ]
 
 
-def fit_learned(
-    semcor: SemCor, documents: list[cx.Document], simulated: int = SIMULATED
-) -> cx.RelatednessFit:
-    kb = semcor.kb
+def fit_learned(semcor: SemCor) -> cx.RelatednessFit:
+    kb, documents = semcor.kb, semcor.splits["fit"]
     training = [
         cx.Document(each.terms, each.id, labels=[gold and gold[0] for gold in each.gold])
         for each in cx.simulate_documents(
-            kb, simulated, concepts=(1, 1), terms=(2, 4), noise=0.1, seed=0
+            kb, SIMULATED, concepts=(1, 1), terms=(2, 4), noise=0.1, seed=0
         )
     ]
     for turn, length in enumerate(PASSAGE_LENGTHS):
@@ -70,5 +68,8 @@ def fit_learned(
 
 
 if __name__ == "__main__":
-    semcor = cx.read_semcor(*sys.argv[1:])
-    fit_learned(semcor, semcor.splits["fit"]).save(LEARNED_FILE)
+    fit = fit_learned(cx.read_semcor(*sys.argv[1:]))
+    # Each training passage's log-likelihood is of no use to those who only predict.
+    kept = {name: each for name, each in fit.arrays.items() if name.startswith("posterior/")}
+    layout = {"posterior": fit.layout["posterior"]}
+    replace(fit, layout=layout, arrays=kept | {"losses": fit.losses}).save(LEARNED_FILE)

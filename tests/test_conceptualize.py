@@ -166,7 +166,7 @@ def test_intervals_are_the_dirichlet_marginals_and_narrow_with_counts():
         )
 
 
-@pytest.mark.parametrize("relatedness", ["cosine"])
+@pytest.mark.parametrize("relatedness", ["cosine", "learned"])
 class TestExamples:
     @pytest.mark.parametrize(
         ("terms", "concept"),

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from conceptax.cli import concepts, kb
+from conceptax.cli import concepts, kb, link, relatedness, topics
 from conceptax.cli.output import say
 from conceptax.errors import ConceptaxWarning, InputError
 
@@ -18,6 +18,9 @@ app = typer.Typer(
 )
 app.command()(concepts.concepts)
 app.add_typer(kb.app, name="kb")
+app.add_typer(relatedness.app, name="relatedness")
+app.add_typer(topics.app, name="topics")
+app.add_typer(link.app, name="link")
 
 
 def _show_version(asked: bool) -> None:

@@ -28,7 +28,7 @@ def concepts(
         typer.Option(
             metavar="R", help="none, all, threshold:0.2, pmi:2, cosine, learned, or a saved model."
         ),
-    ] = "cosine",
+    ] = "learned",
     top: Top = 5,
     interval: Annotated[
         float | None, typer.Option(metavar="MASS", help="Add credible intervals, such as 0.9.")

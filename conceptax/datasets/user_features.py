@@ -1,5 +1,6 @@
 """The pair features and term vectors that users bring."""
 
+import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -7,10 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from conceptax.datasets.files import PathLike
 from conceptax.datasets.join import Block
 from conceptax.datasets.kb import KnowledgeBase
 from conceptax.datasets.names import fold
-from conceptax.errors import require, warn
+from conceptax.errors import InputError, require, warn
 
 type Feature = Callable[[list[str], list[str]], ArrayLike]
 """One number for each pair, from the targets' and the neighbours' names."""
@@ -62,3 +64,14 @@ def user_feature(name: str, feature: Feature, block: Block) -> np.ndarray:
         )
         values[asked] = given
     return values
+
+
+def read_vectors(path: PathLike) -> dict[str, np.ndarray]:
+    """Read a file written by `np.savez(path, terms=..., vectors=...)`."""
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return dict(
+                zip(map(str, arrays["terms"]), arrays["vectors"].astype(np.float32), strict=True)
+            )
+    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile):
+        raise InputError(f"{path}: is not a .npz file of `terms` and as many `vectors`") from None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from conceptax.datasets.files import PathLike
 from conceptax.datasets.kb_sources import PACKAGE_DATA
+from conceptax.datasets.user_features import Vectors
 from conceptax.errors import InputError, require
 from conceptax.inference.relatedness import Relatedness
 from conceptax.inference.relatedness_fit import load_relatedness
@@ -14,13 +15,13 @@ from conceptax.models.pairs import RelatednessModel
 
 type RelatednessLike = PathLike | RelatednessModel | Relatedness
 
-DEFAULT = "cosine"
+DEFAULT = "learned"
 LEARNED_FILE = PACKAGE_DATA / "learned.arrow"
 _CHOICES = "none, all, threshold:CUTOFF, pmi:CUTOFF, cosine or learned"
 
 
-def as_relatedness(relatedness: RelatednessLike) -> Relatedness:
-    """Resolve a name, a saved model's path, or a plain function."""
+def as_relatedness(relatedness: RelatednessLike, vectors: Vectors | None = None) -> Relatedness:
+    """Resolve a name, a plain function, or the path of a saved model, which may need `vectors`."""
     if isinstance(relatedness, Relatedness):
         return relatedness
     if not isinstance(relatedness, str | os.PathLike):
@@ -33,7 +34,7 @@ def as_relatedness(relatedness: RelatednessLike) -> Relatedness:
         Path(relatedness).exists(),
         f"unknown relatedness {str(relatedness)!r}: choose {_CHOICES}, or name a saved model",
     )
-    return load_relatedness(relatedness)
+    return load_relatedness(relatedness, vectors=vectors)
 
 
 @cache

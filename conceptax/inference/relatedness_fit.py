@@ -15,10 +15,11 @@ from conceptax.datasets.user_features import Feature, Vectors
 from conceptax.errors import require
 from conceptax.inference.relatedness import Relatedness
 from conceptax.inference.stored_model import describe_model, restore_model
-from conceptax.inference.traces import sampling_problems, tree_from_arrays
+from conceptax.inference.traces import parameter_table, sampling_problems, tree_from_arrays
 from conceptax.models.pairs import RelatednessModel
 
 if TYPE_CHECKING:
+    import pandas as pd
     from xarray import DataTree
 
     from conceptax.datasets.labels import ClassMap
@@ -63,6 +64,10 @@ class RelatednessFit(Relatedness):
     def problems(self) -> list[str]:
         """Divergences and a bad R-hat, in words."""
         return sampling_problems(self.trace)
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each parameter, with the diagnostics that the method has."""
+        return parameter_table(self.trace)
 
     @property
     def losses(self) -> np.ndarray:

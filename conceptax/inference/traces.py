@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from numpyro import handlers
 from conceptax.errors import warn
 
 if TYPE_CHECKING:
+    import pandas as pd
     from xarray import DataTree
 
     from conceptax.inference.fitting import Posterior
@@ -44,8 +46,8 @@ def posterior_trace(
     import arviz as az
 
     # PSIS refuses a document whose likelihood is the same in every draw, as when no neighbour
-    # bears on its labels. Noise as small as float32's rounding breaks those ties.
-    noise = np.random.default_rng(0).normal(0, 1e-7, log_likelihood.shape)
+    # bears on its labels. Noise about the size of float32's rounding of a sum breaks those ties.
+    noise = np.random.default_rng(0).normal(0, 1e-5, log_likelihood.shape)
     groups = {"posterior": posterior.values, "log_likelihood": {"labels": log_likelihood + noise}}
     if posterior.statistics:
         groups["sample_stats"] = posterior.statistics
@@ -73,6 +75,20 @@ def sampling_problems(trace: DataTree) -> list[str]:
         if worst > WORST_R_HAT:
             problems.append(f"R-hat of {name} is {worst:.3f}, above {WORST_R_HAT}; draw more")
     return problems
+
+
+def parameter_table(trace: DataTree) -> pd.DataFrame:
+    """`az.summary`, less the columns that mean nothing for MAP or SVI."""
+    import arviz as az
+
+    sampled = "sample_stats" in trace
+    with warnings.catch_warnings(
+        action="ignore", category=RuntimeWarning
+    ):  # one draw has no spread
+        table = az.summary(trace, kind="all" if sampled else "stats", round_to="none")
+    if trace["posterior"].sizes["draw"] == 1:
+        table = table[["mean"]].rename(columns={"mean": "mode"})
+    return table.reset_index(names="parameter")
 
 
 def warn_of_sampling_problems(trace: DataTree) -> None:

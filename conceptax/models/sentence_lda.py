@@ -77,22 +77,20 @@ def log_rising(start: jax.Array, steps: jax.Array, unit: ArrayLike = 1.0) -> jax
     """Σ_{j < steps} log((start + j) / unit), a Dirichlet-multinomial's building block.
 
     A difference of `gammaln`s loses whole nats in float32 at a million tokens a topic. This is
-    Stirling's series for the difference itself, three steps up, where the series is accurate.
+    Stirling's series for the difference itself, after the first factor, at one logarithm a cell.
     """
-    low = start + 3
-    high, end = low + steps, start + steps
 
     def correction(x: jax.Array) -> jax.Array:
+        """log Γ(x) less Stirling's formula, to 5e-6 from x = 2."""
         inverse = 1 / x
-        return inverse * (1 / 12 - inverse**2 / 360)
+        return inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))
 
-    series = (high - 0.5) * jnp.log1p(steps / low) + steps * (jnp.log(low / unit) - 1)
-    first_three = jnp.log(end * (end + 1) * (end + 2)) - jnp.log(start * (start + 1) * (start + 2))
-    return series + (correction(high) - correction(low)) - first_three
-
-
-def log_dirichlet_multinomial(counts: jax.Array, concentration: jax.Array, axis: int) -> jax.Array:
-    """The log probability of sequences with these counts along `axis`, summed over the other."""
-    prior = jnp.broadcast_to(concentration, counts.shape[axis : axis + 1])
-    cells = log_rising(jnp.expand_dims(prior, 1 - axis), counts.astype(float))
-    return cells.sum() - log_rising(prior.sum(), counts.sum(axis).astype(float)).sum()
+    low, high, rest = start + 1, start + steps, steps - 1
+    at_low = correction(low + 1) + (low + 0.5) * jnp.log1p(1 / low) - 1
+    # What depends on `start` alone would otherwise be worked out again for every cell.
+    first, slope, at_low, inverse = jax.lax.optimization_barrier(
+        (jnp.log(start / unit), jnp.log(low / unit) - 1, at_low, 1 / low)
+    )
+    others = (high - 0.5) * jnp.log1p(jnp.maximum(rest, 0) * inverse) + rest * slope
+    others += correction(jnp.maximum(high, 2)) - at_low
+    return jnp.where(steps > 0, first, 0) + jnp.where(steps > 1, others, 0)

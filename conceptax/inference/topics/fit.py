@@ -22,7 +22,7 @@ type PriorLike = ArrayLike | Literal["scalar", "vector"]
 
 MAX_TOPICS = 5_000
 MAX_SENTENCE = 100_000
-_MOST_ANNEALED = 25
+_MOST_ANNEALED = 10
 
 
 def fit_topics(
@@ -32,7 +32,7 @@ def fit_topics(
     unit: Unit = "sentence",
     sweeps: int = 200,
     chains: int = 2,
-    alpha: PriorLike = "scalar",
+    alpha: PriorLike = "vector",
     beta: PriorLike = "scalar",
     exact: bool = False,
     anneal: int | None = None,
@@ -49,7 +49,7 @@ def fit_topics(
             fixed. "scalar" learns one number, and "vector" one for each.
         exact: sample one unit at a time, which is far slower than the default blocks.
         anneal: over this many first sweeps the power on the words' likelihood rises to 1. By
-            default Sentence-LDA takes a quarter of the sweeps, up to 25, and LDA none.
+            default Sentence-LDA takes a quarter of the sweeps, up to 10, and LDA none.
         shards: how many runs of documents are sampled side by side. By default, enough to use the
             cores or devices; fix it to get the same result on another machine.
         checkpoint: a file that is written every minute, on Ctrl-C and at the end. If it exists,

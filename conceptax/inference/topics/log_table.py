@@ -35,11 +35,6 @@ class LogTable(NamedTuple):
         cells = table.encode(by_word, jnp.arange(vocabulary + 1)[:, None])
         return table._replace(cells=cells.astype(jnp.int32 if exact else jnp.uint16))
 
-    @property
-    def word_beta(self) -> jax.Array:
-        """β without the padding's."""
-        return self.beta[:-1] if self.beta.ndim else self.beta
-
     def _beta(self, word: jax.Array) -> jax.Array:
         return take(self.beta, word) if self.beta.ndim else self.beta
 

@@ -63,16 +63,15 @@ def default_shards(tokens: int, chains: int, exact: bool) -> int:
 
 def _sample(design: Design, *arguments: Any) -> tuple[Own, Summands]:
     mapped = over_chains(
-        partial(steps.sample_shard, design), [False, True, True, True, False, False]
+        partial(steps.sample_shard, design), [False, False, True, True, True, False, False]
     )
     own, summands = mapped(*arguments)
     return own, jax.tree.map(lambda each: each[:, None], summands)
 
 
 def _merge(design: Design, sizes: Sizes, before: Shared, parts: list[Summands], learn: Any) -> Any:
-    stacked = jax.tree.map(lambda *each: jnp.concatenate(each, axis=1), *parts)
     return over_chains(partial(steps.merge, design), [False, True, True, False])(
-        sizes, before, stacked, learn
+        sizes, before, parts, learn
     )
 
 
@@ -94,12 +93,10 @@ def _count(documents: int, vocabulary: int, columns: int, layout: Layout, topics
     return over_chains(count, [True])(topics)
 
 
-@partial(jax.jit, static_argnums=0)
-def _share(design: Design, sizes: Sizes, parts: list[jax.Array], alpha: Any, beta: Any) -> Shared:
+@jax.jit
+def _share(parts: list[jax.Array], alpha: Any, beta: Any) -> Shared:
     by_word = jnp.concatenate(parts, axis=1).sum(1)
-    return over_chains(partial(steps.share, design), [False, True, True, True])(
-        sizes, by_word, alpha, beta
-    )
+    return Shared(by_word, by_word.sum(1), alpha, beta)
 
 
 _compiled_sample = cache(lambda: jit_for_one_core(_sample, static_argnums=0))
@@ -191,9 +188,7 @@ class Sampler:
                 own[shard] = Own(by_document, topics)
                 parts.append(by_word)
             priors = snapshot.alpha[chains], snapshot.beta[chains]
-            groups.append(
-                Group(_share(self.design, self.sizes, self._gather(number, parts), *priors), own)
-            )
+            groups.append(Group(_share(self._gather(number, parts), *priors), own))
         return groups
 
     @contextmanager
@@ -226,7 +221,7 @@ class Sampler:
                 np.int32(number),
                 np.float32(coolness),
             )
-            sampled = _compiled_sample()(self.design, *arguments)
+            sampled = _compiled_sample()(self.design, self.sizes, *arguments)
             return jax.block_until_ready(sampled) if on_cpu() else sampled
 
         sampled = dict(zip(self.tasks, run(sample, self.tasks), strict=True))
@@ -257,11 +252,11 @@ class Sampler:
 
     def snapshot(self, groups: list[Group]) -> Snapshot:
         topics = self._collect(groups, "topics")
-        beta = np.concatenate([group.shared.table.beta for group in groups])
+        beta = np.concatenate([group.shared.beta for group in groups])
         return Snapshot(
             topics.reshape(len(topics), -1).astype(np.int16)[:, self.place],
             np.concatenate([group.shared.alpha for group in groups]),
-            beta[:, :-1] if beta.ndim > 1 else beta,
+            beta,
         )
 
     def counts(self, groups: list[Group]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,14 +1,16 @@
 """One sweep of one chain, in two compiled steps: each shard samples, then the shards merge."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from conceptax.inference.devices import on_cpu
 from conceptax.inference.topics.gibbs import Counts, sweep
 from conceptax.inference.topics.layout import Layout
 from conceptax.inference.topics.log_table import LogTable
-from conceptax.models.sentence_lda import log_dirichlet_multinomial, log_rising
+from conceptax.models.sentence_lda import log_rising
 
 PROBE_WORDS = 200
 """φ is traced for the commonest words only, so that a trace does not grow with the vocabulary."""
@@ -37,8 +39,8 @@ class Shared(NamedTuple):
 
     by_word: Any
     by_topic: Any
-    table: LogTable
     alpha: Any
+    beta: Any
 
 
 class Own(NamedTuple):
@@ -52,6 +54,7 @@ class Summands(NamedTuple):
     """What each shard adds to the merge."""
 
     by_word: Any
+    by_topic: Any
     log_probability: Any
     alpha_above: Any
     alpha_below: Any
@@ -61,13 +64,14 @@ class Summands(NamedTuple):
 
 def _slope(start: jax.Array, steps: jax.Array) -> jax.Array:
     """ψ(start + steps) − ψ(start)."""
-    steps = steps.astype(float)
-    slope = jax.jvp(lambda x: log_rising(x, steps), (start,), (jnp.ones_like(start),))[1]
-    return jnp.where(steps > 0, slope, 0)
+    return jax.jvp(lambda x: log_rising(x, steps.astype(float)), (start,), (jnp.ones_like(start),))[
+        1
+    ]
 
 
 def sample_shard(
     design: Design,
+    sizes: Sizes,
     layout: Layout,
     shared: Shared,
     own: Own,
@@ -76,50 +80,65 @@ def sample_shard(
     coolness: Any,
 ) -> tuple[Own, Summands]:
     alpha = shared.alpha
+    table = LogTable.of(shared.by_word, shared.beta, *sizes, design.exact)
     counts = Counts(own.by_document, shared.by_word, shared.by_topic)
     spare = jnp.pad(alpha, (0, len(shared.by_topic) - design.topics))
     counts, topics = sweep(
-        layout, counts, own.topics, shared.table, spare, jax.random.fold_in(key, number), coolness
+        layout, counts, own.topics, table, spare, jax.random.fold_in(key, number), coolness
     )
 
-    by_document = counts.by_document[:, : design.topics]
-    sizes = by_document.sum(1)
-    theta = (by_document + alpha) / (sizes + alpha.sum())[:, None]
+    by_document = counts.by_document[:, : design.topics].astype(float)
+    units = by_document.sum(1)
+    theta = (by_document + alpha) / (units + alpha.sum())[:, None]
     learning = design.learn_alpha is not None
     return Own(counts.by_document, topics), Summands(
         counts.by_word,
-        log_dirichlet_multinomial(by_document, alpha, axis=1),
+        counts.by_topic,
+        log_rising(alpha, by_document).sum() - log_rising(alpha.sum(), units).sum(),
         _slope(alpha, by_document).sum(0) if learning else None,
-        _slope(alpha.sum(), sizes).sum() if learning else None,
-        jnp.where(sizes[:, None] > 0, theta, 0).sum(0),
-        (sizes > 0).sum(),
+        _slope(alpha.sum(), units).sum() if learning else None,
+        jnp.where(units[:, None] > 0, theta, 0).sum(0),
+        (units > 0).sum(),
     )
 
 
-def share(
-    design: Design, sizes: Sizes, by_word: jax.Array, alpha: jax.Array, beta: jax.Array
-) -> Shared:
-    table = LogTable.of(by_word, beta, sizes.tokens, sizes.longest, design.exact)
-    return Shared(by_word, by_word.sum(0), table, alpha)
+def _sum_over_cells(
+    term: Callable[[jax.Array, jax.Array], jax.Array], beta: jax.Array, by_word: jax.Array
+) -> jax.Array:
+    """Σ term(β, n_kw). A CPU takes a few words at a time, so that nothing large is written."""
+    words, start = len(by_word) - 1, jnp.reshape(beta, (-1, 1))
+    rows = min(words, 128) if on_cpu() else words
+
+    def add(number: Any, total: jax.Array) -> jax.Array:
+        first = jnp.minimum(number * rows, words - rows)
+        is_new = first + jnp.arange(rows)[:, None] >= number * rows
+        counts = jax.lax.dynamic_slice_in_dim(by_word, first, rows) * is_new
+        own = jax.lax.dynamic_slice_in_dim(start, first, rows) if beta.ndim else beta
+        return total + term(own, counts.astype(float))
+
+    return jax.lax.fori_loop(0, -(-words // rows), add, jnp.zeros((rows, by_word.shape[1]))).sum()
 
 
 def merge(
-    design: Design, sizes: Sizes, before: Shared, parts: Summands, learn: Any
+    design: Design, sizes: Sizes, before: Shared, parts: list[Summands], learn: Any
 ) -> tuple[Shared, dict[str, jax.Array]]:
-    """Add up the shards' changes, which `parts` stacks, and note what the trace keeps."""
-    total = jax.tree.map(lambda stacked: stacked.sum(0), parts)
-    by_word = total.by_word - (len(parts.by_word) - 1) * before.by_word
-    alpha, beta = before.alpha, before.table.word_beta
-    by_topic = by_word.sum(0)[: design.topics]
-    beta_total = before.table.beta_total
+    """Add up the shards' changes, and note what the trace keeps. Each part stacks some shards."""
+    total = jax.tree.map(lambda *stacks: sum(each.sum(0) for each in stacks), *parts)
+    counted_again = sum(len(part.by_word) for part in parts) - 1
+    by_word = total.by_word - counted_again * before.by_word
+    by_topic = total.by_topic - counted_again * before.by_topic
+    alpha, beta, words = before.alpha, before.beta, len(by_word) - 1
+    beta_total = jnp.broadcast_to(beta, (words,)).sum()
+    tokens = by_topic[: design.topics].astype(float)
+    log_cells = _sum_over_cells(log_rising, beta, by_word)
+    probes = by_word[:-1][:PROBE_WORDS, : design.topics] + beta.reshape(-1, 1)[:PROBE_WORDS]
     record = {
-        "log_joint": total.log_probability + log_dirichlet_multinomial(by_word[:-1], beta, axis=0),
+        "log_joint": total.log_probability + log_cells - log_rising(beta_total, tokens).sum(),
         "alpha": alpha,
         "beta": beta.mean(),
         "theta_mean": total.theta_sum / total.documents,
-        "token_share": by_topic / sizes.tokens,
-        "phi": (by_word[:-1][:PROBE_WORDS, : design.topics] + beta.reshape(-1, 1)[:PROBE_WORDS])
-        / (by_topic + beta_total),
+        "token_share": tokens / sizes.tokens,
+        "phi": probes / (tokens + beta_total),
     }
 
     # One step a sweep of Minka's fixed-point iteration towards the likeliest prior.
@@ -130,6 +149,10 @@ def merge(
     if design.learn_alpha:
         alpha = improved(alpha, total.alpha_above, total.alpha_below, design.learn_alpha)
     if design.learn_beta:
-        above = _slope(beta.reshape(-1, 1), by_word[:-1]).sum(1)
-        beta = improved(beta, above, _slope(beta_total, by_topic).sum(), design.learn_beta)
-    return share(design, sizes, by_word, alpha, beta), record
+        above = (
+            _slope(beta[:, None], by_word[:-1]).sum(1)
+            if beta.ndim
+            else _sum_over_cells(_slope, beta, by_word) / words
+        )
+        beta = improved(beta, above, _slope(beta_total, tokens).sum(), design.learn_beta)
+    return Shared(by_word, by_topic, alpha, beta), record
