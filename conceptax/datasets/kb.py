@@ -74,6 +74,16 @@ class KnowledgeBase:
         places = np.minimum(self.keys.searchsorted(keys), len(self) - 1)
         return np.where(self.keys[places] == keys, places, UNKNOWN)
 
+    def term_counts(self, terms: Sequence[str]) -> np.ndarray:
+        """The denominator of Eq. (1) for each term, or 0: how often the term was seen."""
+        ids = self.ids(terms)
+        known = ids != UNKNOWN
+        distinct, which = np.unique(ids[known], return_inverse=True)
+        owner, _, weights = self.rows(distinct)
+        counts = np.zeros(len(ids))
+        counts[known] = np.bincount(owner, weights, len(distinct))[which]
+        return counts
+
     def name_array(self, ids: np.ndarray) -> pa.Array:
         """The names as the knowledge base spells them, and null for -1."""
         buffers = [None, pa.py_buffer(self.name_offsets), pa.py_buffer(self.name_bytes)]

@@ -1,13 +1,23 @@
 """Raw text as sentences and words, in any script."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
 
+import numpy as np
 import sentencex
 import stopwords
 from icu4py.breakers import WordBreaker
 
+from conceptax.datasets.ragged import offsets_of, run_starts
 from conceptax.errors import require
+
+_POSSESSIVE = ("'s", "’s", "'S", "’S")
+# The lemmatiser knows no parts of speech, so it is asked only about what looks like a plural.
+_PLURAL = re.compile(r"(..[^s']s|men|children|oxen|feet|teeth|geese|[ml]ice|..(a|i|ae))$")
+_NOUNS_READ_AS_VERBS = {"leaves": "leaf", "lives": "life", "halves": "half", "shelves": "shelf"}
 
 
 def split_sentences(text: str, language: str) -> list[str]:
@@ -33,3 +43,45 @@ def stop_words_of(language: str) -> frozenset[str]:
         f"choose one of {', '.join(sorted(stopwords.LANGUAGE_MAPPING))}",
     )
     return frozenset(filter(None, map(as_word, stopwords.get_stopwords(language))))
+
+
+class Words(NamedTuple):
+    """A text's words and marks, with their character offsets and sentence numbers."""
+
+    strings: list[str]
+    starts: np.ndarray
+    ends: np.ndarray
+    sentences: np.ndarray
+
+
+def locate_words(text: str, language: str = "en") -> Words:
+    """Split a whole text. A possessive 's is a word of its own, and white space is none."""
+    text = text.encode(errors="replace").decode()  # a lone surrogate becomes one "?"
+    pieces: list[str] = []
+    for piece in split_words(text, language):
+        pieces += (piece[:-2], piece[-2:]) if piece.endswith(_POSSESSIVE) else (piece,)
+    bounds = offsets_of(np.fromiter(map(len, pieces), np.int64))
+    kept = np.flatnonzero([bool(piece.strip()) for piece in pieces])
+    breaks = [each["start_index"] for each in sentencex.get_sentence_boundaries(language, text)]
+    sentences = np.cumsum(run_starts(np.searchsorted(breaks, bounds[kept], "right"))) - 1
+    return Words([pieces[place] for place in kept], bounds[kept], bounds[kept + 1], sentences)
+
+
+@lru_cache(maxsize=1 << 16)
+def singular(word: str, language: str = "en") -> str:
+    """The singular of a plural noun. Other words, verbs and adjectives too, stay as they are."""
+    import simplemma
+
+    lower = word.lower()
+    if language == "en":
+        if word.endswith("s") and word[:-1].isupper() and len(word) > 2:
+            return word[:-1]
+        if not _PLURAL.search(lower) or word.isupper():
+            return word
+    try:
+        lemma = _NOUNS_READ_AS_VERBS.get(lower) or simplemma.lemmatize(lower, language)
+    except ValueError:  # a language that it has no dictionary for
+        return word
+    if lemma.lower() == lower:
+        return word
+    return lemma.capitalize() if word.istitle() else lemma

@@ -1,0 +1,148 @@
+"""Finding known names in raw text, by longest match."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import stopwords
+
+from conceptax.datasets.names import name_keys
+from conceptax.datasets.ragged import expand, run_starts
+from conceptax.datasets.text import Words, locate_words, singular, stop_words_of
+
+LONGEST = 8
+"""The most words and marks in a name that can be found."""
+_WORDS_AT_ONCE = 1 << 15
+# Function words that the stop list lacks. With a capital, inside a sentence, they are names: May.
+_ALSO_FUNCTION_WORDS = {
+    "en": "can could may might must shall will us also although though however thus yet still "
+    "just even ever never now well like unlike despite via per plus within without upon among "
+    "across along around behind beside beyond toward towards since unless whether either "
+    "neither every another many much several one 's"
+}
+
+type Lexicon = Callable[[Sequence[str]], np.ndarray]
+"""Gives each name a weight, such as its count: 0 or False where the name is unknown."""
+
+
+class Spot(NamedTuple):
+    name: str
+    """What the lexicon knew: `text[start:end]`, or its singular."""
+    start: int
+    end: int
+    position: int
+    """The number of its first word or mark, counted through the whole text."""
+    sentence: int
+
+
+def lexicon_of(names: Iterable[str]) -> Lexicon:
+    """A lexicon of any names. Letter case, spacing, `_` and Unicode form do not matter."""
+    keys = set(name_keys(list(names)).tolist())
+    return lambda asked: np.fromiter(map(keys.__contains__, name_keys(asked).tolist()), bool)
+
+
+def spot(
+    text: str,
+    lexicon: Lexicon,
+    language: str = "en",
+    *,
+    plurals: bool = True,
+    longest: int = LONGEST,
+) -> list[Spot]:
+    """The lexicon's names in the text, from left to right, each as long as it can be.
+
+    A name holds a word that is neither a number nor a function word, and lies in one sentence.
+    Acronyms such as WHO are no function words. A function word opens or closes a name only with
+    a capital: The Hague, vitamin A. With `plurals`, "apples" finds apple.
+    """
+    words = locate_words(text, language)
+    spots: list[Spot] = []
+    for firsts, lasts in _candidates(words, language, longest):
+        starts, ends = words.starts[firsts].tolist(), words.ends[lasts].tolist()
+        names = [text[start:end] for start, end in zip(starts, ends, strict=True)]
+        if plurals:
+            names, weights = choose_forms(names, lasts, words, lexicon, language)
+        else:
+            weights = lexicon(names)
+        for each in np.flatnonzero(weights).tolist():
+            if not spots or starts[each] >= spots[-1].end:
+                first = int(firsts[each])
+                sentence = int(words.sentences[first])
+                spots.append(Spot(names[each], starts[each], ends[each], first, sentence))
+    return spots
+
+
+def choose_forms(
+    written: Sequence[str],
+    lasts: np.ndarray,
+    words: Words,
+    lexicon: Lexicon,
+    language: str,
+) -> tuple[list[str], np.ndarray]:
+    """Each run of words as written or with its last word singular, and that form's weight.
+
+    The heavier form wins, but a known name with a capital inside a sentence stays: Windows.
+    """
+    names, weights = list(written), np.array(lexicon(written), float)
+    distinct, which = np.unique(lasts, return_inverse=True)
+    heads = [words.strings[last] for last in distinct.tolist()]
+    singulars = [singular(head, language) for head in heads]
+    is_plural = np.array([a != b for a, b in zip(heads, singulars, strict=True)], bool)
+    forms = {}
+    for each in np.flatnonzero(is_plural[which]).tolist():
+        head, last = heads[which[each]], lasts[each]
+        is_inside = last > 0 and words.sentences[last - 1] == words.sentences[last]
+        if names[each].endswith(head) and not (weights[each] and is_inside and head.istitle()):
+            forms[each] = names[each].removesuffix(head) + singulars[which[each]]
+    for (each, form), weight in zip(forms.items(), lexicon([*forms.values()]), strict=True):
+        if weight and weight >= weights[each]:
+            names[each], weights[each] = form, weight
+    return names, weights
+
+
+@cache
+def _function_words(language: str) -> tuple[frozenset[str], frozenset[str]]:
+    listed = stop_words_of(language) if language in stopwords.LANGUAGE_MAPPING else frozenset()
+    letters = {"a", "i"} if language == "en" else set()
+    return listed | letters, frozenset(_ALSO_FUNCTION_WORDS.get(language, "").split())
+
+
+def _candidates(
+    words: Words, language: str, longest: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The first and last word of each run that may be a name, the longest first at each start."""
+
+    def marked(test: Callable[[str], bool]) -> np.ndarray:
+        verdicts = {word: test(word) for word in set(words.strings)}
+        return np.fromiter(map(verdicts.__getitem__, words.strings), bool)
+
+    always, unless_capital = _function_words(language)
+    capital = marked(lambda word: word[0].isupper())
+    inside = ~run_starts(words.sentences)
+    in_mixed_case = np.bincount(words.sentences, marked(lambda word: word != word.upper())) > 0
+    acronym = marked(lambda word: len(word) > 1 and word.isupper()) & in_mixed_case[words.sentences]
+    function = marked(lambda word: word.lower().replace("’", "'") in always) & ~acronym
+    function |= marked(lambda word: word.lower().replace("’", "'") in unless_capital) & ~(
+        acronym | (capital & inside)
+    )
+    function |= marked(lambda word: len(word) == 1 and word.islower())
+    content = marked(lambda word: any(map(str.isalpha, word))) & ~function
+    content_before = np.cumulative_sum(content, include_initial=True)
+    # A mark belongs to a name only if it touches it: C++, .NET.
+    is_word = marked(lambda word: any(map(str.isalnum, word)))
+    touches = words.starts[1:] == words.ends[:-1]
+    joined_after, joined_before = np.append(touches, False), np.append(False, touches)
+    opens = np.where(is_word, ~function, joined_after & ~joined_before)
+    opens |= function & (joined_after | capital & (inside | np.append(capital[1:], False)))
+    closes = is_word & (~function | capital) | joined_before
+    sentence_ends = words.sentences.searchsorted(words.sentences, "right")
+
+    for begin in range(0, len(words.strings), _WORDS_AT_ONCE):
+        firsts = begin + np.flatnonzero(opens[begin : begin + _WORDS_AT_ONCE])
+        lengths = np.minimum(sentence_ends[firsts] - firsts, longest)
+        owner, steps = expand(np.zeros(len(firsts), np.int64), lengths)
+        firsts, lasts = firsts[owner], (firsts + lengths - 1)[owner] - steps
+        is_title = (lasts > firsts) & capital[firsts] & capital[lasts]  # The Who
+        kept = closes[lasts] & (is_title | (content_before[lasts + 1] > content_before[firsts]))
+        yield firsts[kept], lasts[kept]
