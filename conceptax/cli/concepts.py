@@ -22,6 +22,12 @@ def concepts(
             "--input", metavar="FILE", help="JSON Lines of documents; - reads standard input."
         ),
     ] = None,
+    text: Annotated[
+        str | None,
+        typer.Option(
+            "--text", metavar="TEXT", help="Raw text to find terms in; - reads standard input."
+        ),
+    ] = None,
     kb: Kb = None,
     relatedness: Annotated[
         str,
@@ -40,24 +46,27 @@ def concepts(
         bool, typer.Option("--together", help="The concept of the whole set of terms (Eq. 2).")
     ] = False,
     as_json: Json = False,
+    language: Annotated[str, typer.Option(metavar="CODE", help="The language of raw text.")] = "en",
     encoding: Encoding = "utf-8",
 ) -> None:
     """Infer each term's concepts, with the other terms as its context.
 
     Example: conceptax concepts mercury zinc copper
     """
-    require(bool(terms) + (input_file is not None) == 1, "give terms or --input FILE, but not both")
+    require(
+        bool(terms) + (input_file is not None) + (text is not None) == 1,
+        "give terms, --text TEXT or --input FILE, but only one of them",
+    )
     require(
         bool(together) + (explain is not None) + (interval is not None) < 2,
         "--together, --explain and --interval cannot be combined",
     )
-    require(explain is None or input_file is None, "--explain needs terms, not --input")
+    require(explain is None or input_file is None, "--explain needs terms or --text, not --input")
     keep_compiled_code()
-    from conceptax.datasets.documents import stream_documents
     from conceptax.inference.presets import as_relatedness
 
     base, model = cx.load_kb(kb), as_relatedness(relatedness)
-    documents = [cx.Document(terms)] if terms else stream_documents(str(input_file), encoding)
+    documents = _documents(terms, text, input_file, encoding, language)
     as_json = as_json or input_file is not None
 
     if explain is not None:
@@ -86,6 +95,21 @@ def concepts(
     else:
         columns = ["concept", "p", *(["lower", "upper"] if interval else [])]
         print_table(["term", *columns], _rows(records, columns))
+
+
+def _documents(
+    terms: list[str] | None, text: str | None, input_file: str | None, encoding: str, language: str
+) -> Iterable["cx.Document"]:
+    from conceptax.datasets.documents import MAX_TEXT, stream_documents
+    from conceptax.datasets.files import open_text
+
+    if input_file is not None:
+        return stream_documents(input_file, encoding, language)
+    if text == "-":
+        with open_text(text, encoding, newline="") as opened:  # offsets count \r too
+            text = opened.read(MAX_TEXT + 1)
+        require(len(text) <= MAX_TEXT, f"the text is over the limit of {MAX_TEXT:,} characters")
+    return [cx.Document(terms or [], text=text, language=language)]
 
 
 def _rows(records: Iterable[dict[str, Any]], columns: list[str]) -> Iterator[list[Any]]:

@@ -1,6 +1,7 @@
 """Documents: lists of terms, with their places and labels where those are known."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
@@ -9,6 +10,7 @@ from conceptax.datasets.files import PathLike, read_json_lines
 from conceptax.errors import InputError, require
 
 MAX_TERMS = 1_000_000
+MAX_TEXT = 10_000_000
 
 type _Place = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -25,6 +27,18 @@ class Document(msgspec.Struct, frozen=True):
     """The concepts that count as right."""
     labels: Sequence[str | None] | None = None
     """A coarse class such as PER, or a sense."""
+    text: str | None = None
+    """Raw text. Without terms or spans, the knowledge base's terms are found in it."""
+    spans: Sequence[tuple[int, int]] | None = None
+    """Each term's start and end in the text, in characters."""
+    language: str = "en"
+
+    @property
+    def written(self) -> Sequence[str]:
+        """The terms as they were typed: "apples" where the term is apple."""
+        if self.text is None or self.spans is None:
+            return self.terms
+        return [self.text[start:end] for start, end in self.spans]
 
     def __post_init__(self) -> None:
         if isinstance(self.terms, str):
@@ -32,9 +46,11 @@ class Document(msgspec.Struct, frozen=True):
         size = len(self.terms)
         if size > MAX_TERMS:
             raise InputError(f"a document has {size:,} terms; the limit is {MAX_TERMS:,}")
-        if self.positions is self.sentences is self.gold is self.labels is None:
+        if self.text is not None:
+            _check_text(self.text, self.spans)
+        elif self.positions is self.sentences is self.gold is self.labels is self.spans is None:
             return
-        for name in ("positions", "sentences", "gold", "labels"):
+        for name in ("positions", "sentences", "gold", "labels", "spans"):
             values = getattr(self, name)
             if values is not None and len(values) != size:
                 raise InputError(f"a document has {size} terms but {len(values)} {name}")
@@ -43,11 +59,24 @@ class Document(msgspec.Struct, frozen=True):
                 raise _bare_string(concepts, "a list of gold concepts")
 
 
+def _check_text(text: str, spans: Sequence[tuple[int, int]] | None) -> None:
+    require(
+        len(text) <= MAX_TEXT, f"a text has {len(text):,} characters; the limit is {MAX_TEXT:,}"
+    )
+    for start, end in () if spans is None else spans:
+        if not (0 <= start < end <= len(text) and text[start:end].strip()):
+            raise InputError(
+                f"the span {start}-{end} is blank or outside the text's {len(text):,} characters"
+            )
+
+
 type DocumentLike = Document | Mapping[str, Any] | Iterable[str | Mapping[str, Any]]
 
 
 class _Term(msgspec.Struct):
-    term: str
+    term: str | None = None
+    start: _Place | None = None
+    end: _Place | None = None
     position: _Place | None = None
     sentence: _Place | None = None
     gold: list[str] | None = None
@@ -55,14 +84,29 @@ class _Term(msgspec.Struct):
 
 
 class _Record(msgspec.Struct):
-    terms: list[str | _Term]
+    terms: list[str | _Term] | None = None
     id: str | int | None = None
+    text: str | None = None
+    spans: list[tuple[_Place, _Place] | _Term] | None = None
+    language: str | None = None
 
 
-def _from_record(record: _Record) -> Document:
-    if all(isinstance(term, str) for term in record.terms):
-        return Document(record.terms, record.id)  # type: ignore[arg-type]
-    terms = [_Term(term) if isinstance(term, str) else term for term in record.terms]
+def _as_term(term: str | tuple[int, int] | _Term) -> _Term:
+    if isinstance(term, tuple):
+        return _Term(None, *term)
+    return _Term(term) if isinstance(term, str) else term
+
+
+def _from_record(record: _Record, language: str = "en") -> Document:
+    language = record.language or language
+    require(record.terms is None or record.spans is None, "give terms or spans, but not both")
+    given = record.terms if record.spans is None else record.spans
+    if given is None:
+        require(record.text is not None, "a document needs terms or text")
+        return Document([], record.id, text=record.text, language=language)
+    if all(isinstance(term, str) for term in given):
+        return Document(given, record.id)  # type: ignore[arg-type]
+    terms = list(map(_as_term, given))
 
     def column(name: str, complete: bool = False) -> Any:
         values = [getattr(term, name) for term in terms]
@@ -72,6 +116,17 @@ def _from_record(record: _Record) -> Document:
         require(not (complete and missing), f"only some terms have a {name}; give all or none")
         return values
 
+    spans = None
+    if record.text is not None and (starts := column("start", complete=True)):
+        ends = column("end", complete=True)
+        require(ends, "a span needs an end")
+        spans = list(zip(starts, ends, strict=True))
+        for term, (start, end) in zip(terms, spans, strict=True):
+            term.term = record.text[start:end] if term.term is None else term.term
+    require(
+        all(term.term is not None for term in terms),
+        "each term needs a term, or a start and an end in the document's text",
+    )
     return Document(
         column("term"),
         record.id,
@@ -79,6 +134,9 @@ def _from_record(record: _Record) -> Document:
         column("sentence", complete=True),
         column("gold"),
         column("label"),
+        record.text if spans else None,
+        spans,
+        language,
     )
 
 
@@ -109,10 +167,13 @@ def as_documents(documents: Iterable[DocumentLike]) -> list[Document]:
     return [as_document(document) for document in documents]
 
 
-def stream_documents(path: PathLike, encoding: str = "utf-8") -> Iterator[Document]:
-    return read_json_lines(path, _Record, _from_record, encoding)
+def stream_documents(
+    path: PathLike, encoding: str = "utf-8", language: str = "en"
+) -> Iterator[Document]:
+    """`language` is that of the texts that do not name their own."""
+    return read_json_lines(path, _Record, partial(_from_record, language=language), encoding)
 
 
 def read_documents(path: PathLike, encoding: str = "utf-8") -> list[Document]:
-    """Read JSON Lines of `{"id": ..., "terms": [...]}`."""
+    """Read JSON Lines of `{"id": ..., "terms": [...]}` or `{"id": ..., "text": ...}`."""
     return list(stream_documents(path, encoding))

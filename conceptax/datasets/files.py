@@ -1,10 +1,12 @@
 """Opening users' files, and writing files so that a failure leaves the earlier one whole."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
 import os
+import re
 import sys
 import uuid
 import zipfile
@@ -21,15 +23,18 @@ from conceptax.errors import InputError, require
 type PathLike = str | os.PathLike[str]
 
 MAX_LINE = 1 << 26
+_PACKAGING = re.compile(r"__MACOSX/|(^|/)(\.|read_?me|licen[cs]e|notice|copying)[^/]*$", re.I)
 
 
 def _open_zip(path: Path) -> IO[bytes]:
     archive = zipfile.ZipFile(path)
-    members = [
-        name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name
-    ]
+    files = [name for name in archive.namelist() if not name.endswith("/")]
+    members = [name for name in files if not _PACKAGING.search(name)] or files
     require(len(members) == 1, f"{path}: holds {len(members)} files; unzip the one to read")
-    return archive.open(members[0])
+    try:
+        return archive.open(members[0])
+    except RuntimeError as error:  # a password, or a compression method that Python lacks
+        raise InputError(f"{path}: {error}; unzip it first") from None
 
 
 _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
@@ -47,7 +52,9 @@ def format_suffix(path: PathLike) -> str:
 
 
 @contextmanager
-def open_text(path: PathLike, encoding: str = "utf-8") -> Iterator[IO[str]]:
+def open_text(
+    path: PathLike, encoding: str = "utf-8", newline: str | None = None
+) -> Iterator[IO[str]]:
     """Open a file that may be compressed, or standard input for `-`. Failures name the file."""
     file = Path(path)
     try:
@@ -59,7 +66,8 @@ def open_text(path: PathLike, encoding: str = "utf-8") -> Iterator[IO[str]]:
             raw = file.open("rb")
         with raw:
             try:
-                text = io.TextIOWrapper(raw, "utf-8-sig" if encoding == "utf-8" else encoding)
+                codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+                text = io.TextIOWrapper(raw, codec, newline=newline)
             except LookupError:
                 raise InputError(f"unknown encoding {encoding!r}") from None
             yield text

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 FORMAT = Format("knowledge base", version=1)
 FILE_NAME = "kb.arrow"
 UNKNOWN = -1
+TYPICALITY_SMOOTHING = 1e-4
+
+type Score = Literal["probability", "typicality", "basic"]
 
 
 @dataclass(frozen=True)
@@ -113,22 +116,58 @@ class KnowledgeBase:
         """A term's concepts, with n(c, t), P(c|t) by Eq. (1), P(e|c) and P(c)."""
         term_id = self._known(term)
         _, concepts, weights = self.rows(np.array([term_id]))
-        table = self._facts(np.full(len(concepts), term_id), concepts, weights, "concept")
+        counts = self.pair_counts(np.array(term_id), concepts, weights)
+        table = self._facts(concepts, concepts, counts, "concept")
         table.insert(2, "p_concept_given_term", weights / weights.sum(dtype=np.float64))
         table["p_concept"] = self.concept_probabilities(concepts)
-        return table[: top or None]
+        return _first(table, top)
+
+    def rank_concepts(
+        self,
+        term: str,
+        by: Score = "basic",
+        top: int | None = None,
+        smoothing: float = TYPICALITY_SMOOTHING,
+    ) -> pd.DataFrame:
+        """The concepts of which the term is an instance, by one of the Concept Graph's scores.
+
+        "probability" is P(c|e), "typicality" is P(e|c), and "basic" is basic-level categorisation:
+        P(c|e) · (n(c, e) + ε) / (n(c) + ε·instances), where ε is `smoothing`.
+        """
+        choices = get_args(Score.__value__)
+        require(by in choices, f"rank by one of {', '.join(choices)}, not {by!r}")
+        require(0 <= smoothing < np.inf, f"smoothing must be 0 or more, not {smoothing}")
+        term_id = self._known(term)
+        _, concepts, weights = self.rows(np.array([term_id]))
+        counts = self.pair_counts(np.array(term_id), concepts, weights)
+        concepts, counts = concepts[counts > 0], counts[counts > 0]
+        table = self._facts(concepts, concepts, counts, "concept")
+        totals = self.concept_counts[concepts].astype(np.float64)
+        probability = counts / counts.sum()
+        table["score"] = {
+            "probability": probability,
+            "typicality": table.pop("p_instance_given_concept"),
+            "basic": probability
+            * (counts + smoothing)
+            / (totals + smoothing * self.info.instances),
+        }[by]
+        table = table.sort_values(["score", "count", "concept"], ascending=[False, False, True])
+        return _first(table, top)
 
     def instances(self, concept: str, top: int | None = None) -> pd.DataFrame:
         """A concept's instances, the most typical first, with n(c, e) and P(e|c)."""
-        entries = np.flatnonzero(self.row_concepts == self._known(concept))
-        terms = self.row_offsets.searchsorted(entries, "right") - 1
-        table = self._facts(
-            terms, self.row_concepts[entries], self.row_weights[entries], "instance"
-        )
-        table = table[table["count"] > 0].sort_values(
-            ["count", "instance"], ascending=[False, True]
-        )
-        return table.reset_index(drop=True)[: top or None]
+        table = self._facts(*self.members(np.array([self._known(concept)])), "instance")
+        return _first(table.sort_values(["count", "instance"], ascending=[False, True]), top)
+
+    def members(self, concepts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The instance, concept and n(c, e) of these concepts' pairs, in order of instance."""
+        wanted = np.zeros(len(self), bool)
+        wanted[concepts] = True
+        entries = np.flatnonzero(wanted[self.row_concepts])
+        terms = self.row_offsets.searchsorted(entries.astype(self.row_offsets.dtype), "right") - 1
+        concepts = self.row_concepts[entries]
+        counts = self.pair_counts(terms, concepts, self.row_weights[entries])
+        return terms[counts > 0], concepts[counts > 0], counts[counts > 0]
 
     def pair_counts(
         self, terms: np.ndarray, concepts: np.ndarray, weights: np.ndarray
@@ -143,17 +182,16 @@ class KnowledgeBase:
 
     def _facts(
         self,
-        terms: np.ndarray,
+        shown: np.ndarray,
         concepts: np.ndarray,
-        weights: np.ndarray,
-        named: Literal["concept", "instance"],
+        counts: np.ndarray,
+        heading: str,
     ) -> pd.DataFrame:
         import pandas as pd
 
-        counts = self.pair_counts(terms, concepts, weights)
         return pd.DataFrame(
             {
-                named: self.names(concepts if named == "concept" else terms),
+                heading: self.names(shown),
                 "count": counts,
                 "p_instance_given_concept": counts / self.concept_counts[concepts],
             }
@@ -182,6 +220,11 @@ class KnowledgeBase:
             return cls(KnowledgeBaseInfo(**metadata), **arrays)
         except TypeError:
             raise InputError(f"{file}: is damaged; build it again") from None
+
+
+def _first(table: pd.DataFrame, top: int | None) -> pd.DataFrame:
+    require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
+    return table.reset_index(drop=True)[: top or None]
 
 
 def _array_names() -> Iterable[str]:

@@ -15,6 +15,7 @@ from conceptax.datasets.ragged import offsets_of, run_starts
 from conceptax.errors import require
 
 _POSSESSIVE = ("'s", "’s", "'S", "’S")
+_INNER_DOT = re.compile(r"\.\w")  # as in .NET
 # The lemmatiser knows no parts of speech, so it is asked only about what looks like a plural.
 _PLURAL = re.compile(r"(..[^s']s|men|children|oxen|feet|teeth|geese|[ml]ice|..(a|i|ae))$")
 _NOUNS_READ_AS_VERBS = {"leaves": "leaf", "lives": "life", "halves": "half", "shelves": "shelf"}
@@ -63,6 +64,7 @@ def locate_words(text: str, language: str = "en") -> Words:
     bounds = offsets_of(np.fromiter(map(len, pieces), np.int64))
     kept = np.flatnonzero([bool(piece.strip()) for piece in pieces])
     breaks = [each["start_index"] for each in sentencex.get_sentence_boundaries(language, text)]
+    breaks = [place for place in breaks if not _INNER_DOT.match(text, max(place - 1, 0))]
     sentences = np.cumsum(run_starts(np.searchsorted(breaks, bounds[kept], "right"))) - 1
     return Words([pieces[place] for place in kept], bounds[kept], bounds[kept + 1], sentences)
 

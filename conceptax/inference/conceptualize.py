@@ -1,6 +1,7 @@
 """Each term's concepts in context."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -9,12 +10,14 @@ from conceptax.datasets.documents import DocumentLike, as_document, as_documents
 from conceptax.datasets.join import Block, Sizes
 from conceptax.datasets.kb import UNKNOWN
 from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
+from conceptax.datasets.raw_text import whole_context_unless_text, with_terms
 from conceptax.errors import require
 from conceptax.inference.blocks import room_for
 from conceptax.inference.posterior import Problem, fixed_posterior
 from conceptax.inference.predictor import Predictor, Uncertainty
 from conceptax.inference.presets import DEFAULT, RelatednessLike, as_relatedness
 from conceptax.inference.ranking import Ranking
+from conceptax.inference.relatedness import NEAREST
 from conceptax.inference.results import Concepts, DocumentConcepts, ManyConcepts
 from conceptax.models.evidence import Matches
 from conceptax.models.relatedness import SMOOTHING, Threshold
@@ -33,7 +36,7 @@ def conceptualize(
     """Infer each term's concepts, with the other terms as its context.
 
     Args:
-        terms: a list of terms, or a document.
+        terms: a list of terms, or a document such as `{"text": "Raw text."}`.
         kb: anything that `load_kb` takes; the bundled knowledge base by default.
         relatedness: a name such as "cosine", a function of `Pairs`, a fit, or a saved fit's path.
         top: how many concepts to keep for each term; None or 0 keeps all.
@@ -62,7 +65,13 @@ def conceptualize_many(
     choices = get_args(Uncertainty.__value__)
     require(uncertainty in choices, f"uncertainty must be one of {choices}, not {uncertainty!r}")
     listed, kb, model = as_documents(documents), load_kb(kb), as_relatedness(relatedness)
-    predictor = Predictor(kb, model, model.arrange(listed, kb))
+    listed = [with_terms(document, kb) for document in listed]
+    if model.nearest is None and any(document.text is not None for document in listed):
+        windowed = replace(model, nearest=NEAREST).arrange(listed, kb)
+        slots = whole_context_unless_text(windowed, listed)
+    else:
+        slots = model.arrange(listed, kb)
+    predictor = Predictor(kb, model, slots)
 
     def rank(block: Block, posterior: np.ndarray) -> Ranking:
         columns = {"p": posterior}
@@ -89,7 +98,8 @@ def conceptualize_set(
     Unknown terms are left out, and `smoothing` is as in `Threshold`.
     """
     require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
-    given, kb = as_document(terms).terms, load_kb(kb)
+    kb = load_kb(kb)
+    given = with_terms(as_document(terms), kb).terms
     ids = np.setdiff1d(kb.ids(given), [UNKNOWN])
     label = ", ".join(given)
     if not len(ids):

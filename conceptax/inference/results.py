@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -16,12 +16,14 @@ from conceptax.datasets.kb import UNKNOWN, KnowledgeBase
 from conceptax.datasets.names import fold, printable
 from conceptax.datasets.ragged import expand, offsets_of, owners
 from conceptax.datasets.slots import Slots
+from conceptax.display import html_table
 from conceptax.errors import require
 from conceptax.inference.predictor import Predictor
 from conceptax.inference.ranking import Ranking
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy import sparse
 
 _TERMS_SHOWN = 20
 
@@ -61,6 +63,25 @@ class Concepts:
         best = ", ".join(f"{concept} {p:.2f}" for concept, p in self.top(3))
         return printable(f"{self.term}: {best or 'unknown'}")
 
+    def _repr_html_(self) -> str:
+        caption = self.term if self.known else f"{self.term}: unknown"
+        return html_table(self.to_frame(), caption, _TERMS_SHOWN)
+
+
+def _places(document: Document) -> dict[str, Sequence[Any]]:
+    """For a document of raw text, where each term stands and the form that was looked up."""
+    if document.spans is None:
+        return {}
+    starts, ends = np.array(document.spans, np.int64).reshape(-1, 2).T.tolist()
+    columns = {
+        "lemma": document.terms,
+        "start": starts,
+        "end": ends,
+        "sentence": document.sentences,
+        "position": document.positions,
+    }
+    return {name: values for name, values in columns.items() if values is not None}
+
 
 def _concept_records(names: list[str], columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
     records = [
@@ -83,6 +104,10 @@ class DocumentConcepts:
     def document(self) -> Document:
         return self.batch.documents[self.number]
 
+    @cached_property
+    def _written(self) -> Sequence[str]:
+        return self.document.written
+
     @property
     def _slots(self) -> np.ndarray:
         slots = self.batch.slots
@@ -93,7 +118,7 @@ class DocumentConcepts:
         if not isinstance(key, str):
             return range(len(terms))[key]
         folded = fold(key)
-        for index, term in enumerate(terms):
+        for index, term in chain(enumerate(self._written), enumerate(terms)):
             if fold(term) == folded:
                 return index
         raise KeyError(f"{key!r} is not among the terms")
@@ -104,7 +129,7 @@ class DocumentConcepts:
     def terms_of(self, slots: np.ndarray) -> list[str]:
         """The terms in these slots, as they were first typed."""
         distinct, first = np.unique(self._slots, return_index=True)
-        return [self.document.terms[index] for index in first[distinct.searchsorted(slots)]]
+        return [self._written[index] for index in first[distinct.searchsorted(slots)]]
 
     def __len__(self) -> int:
         return len(self.document.terms)
@@ -113,16 +138,14 @@ class DocumentConcepts:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, term: str) -> bool:
-        return fold(term) in map(fold, self.document.terms)
+        return fold(term) in map(fold, chain(self._written, self.document.terms))
 
     def __getitem__(self, key: int | str) -> Concepts:
         index, ranking = self._index(key), self.batch.ranking
         slot = self._slots[index]
         held = slice(0) if slot == UNKNOWN else slice(*self.batch.offsets[slot : slot + 2])
         columns = {name: values[held] for name, values in ranking.columns.items()}
-        return Concepts(
-            self.document.terms[index], self.batch.kb.names(ranking.concept[held]), columns
-        )
+        return Concepts(self._written[index], self.batch.kb.names(ranking.concept[held]), columns)
 
     def explain(self, key: int | str) -> pd.DataFrame:
         """Each neighbour's relatedness r, posterior inclusion and power τ, most included first."""
@@ -146,6 +169,17 @@ class DocumentConcepts:
         if len(self) > _TERMS_SHOWN:
             lines.append(f"... and {len(self) - _TERMS_SHOWN:,} more terms")
         return "\n".join(lines) or "(no terms)"
+
+    def _repr_html_(self) -> str:
+        return _best_as_html(self.to_frame(), f"{len(self):,} terms")
+
+
+def _best_as_html(frame: pd.DataFrame, caption: str) -> str:
+    best = frame[frame["rank"] <= 3].fillna({"concept": "(unknown)"})
+    shown = [
+        name for name in ("document", "term", "concept", "p", "lower", "upper") if name in best
+    ]
+    return html_table(best[shown], caption)
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,7 +244,7 @@ class ManyConcepts(Sequence[DocumentConcepts]):
             for number, each in enumerate(documents, numbers.start)
         ]
         spelling = self.slots.mention_spelling[bounds[0] : bounds[-1]][mention]
-        return pd.DataFrame(
+        frame = pd.DataFrame(
             {
                 "document": pd.Series(ids).array.take(document),
                 "index": mention + bounds[0] - bounds[document],
@@ -222,6 +256,38 @@ class ManyConcepts(Sequence[DocumentConcepts]):
             },
             copy=False,
         )
+        if all(each.spans is None for each in documents):
+            return frame
+
+        def by_row(columns: Iterable[Sequence[Any]], dtype: str) -> Any:
+            return pd.array(list(chain.from_iterable(columns)), dtype).take(mention)
+
+        frame["term"] = by_row((each.written for each in documents), "str")
+        places = [(_places(each), [None] * len(each.terms)) for each in documents]
+        for name in ("lemma", "start", "end", "sentence", "position"):
+            values = (found.get(name, absent) for found, absent in places)
+            frame[name] = by_row(values, "string" if name == "lemma" else "Int64")
+        return frame
+
+    def to_matrix(self) -> tuple[sparse.csr_array, list[str]]:
+        """Documents by concepts, and the concepts' names.
+
+        A cell sums the concept's probability over the document's mentions: its expected count.
+        """
+        matrix = self.matrix_by_id()
+        ids = np.unique(matrix.indices)
+        return matrix[:, ids], self.kb.names(ids)
+
+    def matrix_by_id(self) -> sparse.csr_array:
+        """The same matrix with a column for every name in the knowledge base."""
+        from scipy import sparse
+
+        slots, slot = self.slots, owners(self.ranking.lengths)
+        mentions = np.bincount(slots.of_mention[slots.of_mention != UNKNOWN], minlength=len(slots))
+        # scikit-learn's solvers take only 32-bit indices.
+        places = slots.document[slot].astype(np.int32), self.ranking.concept.astype(np.int32)
+        values = self.ranking.columns["p"] * mentions[slot]
+        return sparse.csr_array((values, places), shape=(len(self), len(self.kb)))
 
     def to_records(self) -> Iterator[dict[str, Any]]:
         """One dictionary for each document, as in the JSON Lines output."""
@@ -231,11 +297,17 @@ class ManyConcepts(Sequence[DocumentConcepts]):
         for document in self.documents:
             terms = [
                 {"term": term, "known": slot != UNKNOWN, "concepts": by_slot[slot]}
-                for term, slot in zip(document.terms, slots, strict=False)
+                for term, slot in zip(document.written, slots, strict=False)
             ]
+            for name, values in _places(document).items():
+                for term, value in zip(terms, values, strict=True):
+                    term[name] = value
             yield {"id": document.id, "terms": terms}
 
     def __repr__(self) -> str:
         slots = self.slots.of_mention
         known = np.count_nonzero(slots != UNKNOWN)
         return f"ManyConcepts({len(self):,} documents, {len(slots):,} terms, {known:,} known)"
+
+    def _repr_html_(self) -> str:
+        return _best_as_html(self.frame_of(slice(0, min(len(self), _TERMS_SHOWN))), repr(self))

@@ -1,0 +1,80 @@
+"""Documents of raw text: from text, and spans if there are any, to terms with places."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from conceptax.datasets.documents import Document
+from conceptax.datasets.kb import KnowledgeBase
+from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
+from conceptax.datasets.slots import MAX_CONTEXT, Slots
+from conceptax.errors import require
+
+
+def find_terms(
+    text: str,
+    kb: KnowledgeBaseLike = None,
+    spans: Sequence[tuple[int, int]] | None = None,
+    *,
+    language: str = "en",
+    id: str | int | None = None,
+) -> Document:
+    """The knowledge base's terms in a text, by longest match, with offsets and places.
+
+    With `spans`, the (start, end) character offsets from a tagger of your own, those are the terms.
+    """
+    if not isinstance(text, str):
+        raise TypeError(f"expected one text but got a {type(text).__name__}")
+    terms = [] if spans is None else [text[start:end] for start, end in spans]
+    return with_terms(Document(terms, id, text=text, spans=spans, language=language), load_kb(kb))
+
+
+def with_terms(document: Document, kb: KnowledgeBase) -> Document:
+    """Fill in what a document of raw text lacks. Other documents come back as they are."""
+    if document.text is None or (document.spans is not None and document.positions is not None):
+        return document
+    from conceptax.datasets.spotting import choose_forms, spot
+    from conceptax.datasets.text import locate_words
+
+    text, language = document.text, document.language
+    if document.spans is None:
+        if len(document.terms):
+            return document
+        spots = spot(text, kb.term_counts, language)
+        return Document(
+            [each.name for each in spots],
+            document.id,
+            [each.position for each in spots],
+            [each.sentence for each in spots],
+            text=text,
+            spans=[(each.start, each.end) for each in spots],
+            language=language,
+        )
+    if not len(document.spans):
+        return document
+    words = locate_words(text, language)
+    starts, ends = np.array(document.spans).T
+    firsts, lasts = words.ends.searchsorted(starts, "right"), words.starts.searchsorted(ends) - 1
+    names, _ = choose_forms(document.terms, lasts, words, kb.term_counts, language)
+    sentences = words.sentences[firsts].tolist()
+    return msgspec.structs.replace(
+        document,
+        terms=names,
+        positions=firsts.tolist(),
+        sentences=sentences if document.sentences is None else document.sentences,
+    )
+
+
+def whole_context_unless_text(slots: Slots, documents: Sequence[Document]) -> Slots:
+    """Undo the windows of lists of terms, so that text in the batch changes nothing for them."""
+    is_text = np.array([document.text is not None for document in documents])[slots.document]
+    start = np.where(is_text, slots.window_start, slots.document_offsets[slots.document])
+    size = np.where(is_text, slots.window_size, np.diff(slots.document_offsets)[slots.document])
+    require(
+        size.max(initial=0) <= MAX_CONTEXT,
+        f"a document has {size.max(initial=0):,} known terms as context, and the limit is "
+        f"{MAX_CONTEXT:,}; split it, or set nearest",
+    )
+    return replace(slots, window_start=start, window_size=size)
