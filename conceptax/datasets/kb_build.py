@@ -1,63 +1,93 @@
 """Building a knowledge base from counts, with no Python object for each row."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
+from scipy import sparse
 
-from conceptax.datasets.files import PathLike
+from conceptax.datasets.distinct import (
+    fingerprints,
+    gather,
+    in_parts,
+    number_strings,
+    sort_hashes,
+    string_bytes,
+)
 from conceptax.datasets.kb import KnowledgeBase, KnowledgeBaseInfo
-from conceptax.datasets.names import in_bulk, name_keys, spaced
-from conceptax.datasets.ragged import offsets_of, run_starts
-from conceptax.datasets.tables import Rows, read_table
+from conceptax.datasets.kb_counts import (
+    RANGE_PROBLEM,
+    Columns,
+    Counts,
+    Source,
+    label_of,
+    out_of_range,
+    read_counts,
+)
+from conceptax.datasets.kb_sources import open_built
+from conceptax.datasets.names import folded_keys, in_bulk, name_keys, spaced
+from conceptax.datasets.ragged import run_starts
 from conceptax.errors import require, warn
 from conceptax.progress import progress_bar
+from conceptax.threads import thread_map
 
-PROBASE_COLUMNS = ("concept", "instance", "count")
-_TITLES = {
-    "concept": {"concept", "class", "category", "hypernym"},
-    "instance": {"instance", "entity", "term", "hyponym"},
-    "count": {"count", "counts", "frequency", "freq", "n", "weight", "relations"},
-}
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-# Kernels work in float32, where P(c|t)/P(c) must stay finite.
-_SMALLEST_COUNT, _LARGEST_COUNT = 1e-6, 1e15
-_NAMES_AT_ONCE = 1 << 16
+_NAMES_AT_ONCE = 1 << 14
+_INDEXING_STEPS = 4
 
 
 def build_kb(
-    path: PathLike,
-    columns: str | Sequence[str] | None = None,
+    path: Source | Sequence[Source],
+    columns: Columns = None,
     *,
+    weights: Sequence[float] | None = None,
     name: str | None = None,
     notice: str = "",
     encoding: str = "utf-8",
     progress: bool = False,
 ) -> KnowledgeBase:
-    """Read a table of counts. Repeated pairs are summed.
+    """Build from one source of counts or several. Repeated pairs are summed.
 
-    `columns` orders the columns of a table without a header, and defaults to Probase's
-    `concept,instance,count`. Write `_` for a column to ignore.
+    Args:
+        path: a text or Parquet table, a data frame, a knowledge base (or its name or folder), or
+            a list of these.
+        columns: the order of the columns in tables without a header, with `_` for one to ignore;
+            Probase's `concept,instance,count` by default. Or each column's heading, as in
+            `concept=kind,instance=animal`.
+        weights: a factor on each source's counts.
+        notice: licence terms to keep with the counts. Those of merged knowledge bases are added.
     """
-    order = _column_order(PROBASE_COLUMNS if columns is None else columns)
-    required = [column for column in PROBASE_COLUMNS if column in order]
-    concepts, instances, counts = [], [], []
-    with progress_bar("Reading rows", None, progress) as advance:
-        for rows in read_table(path, _TITLES, required, order, encoding):
-            for column in ("concept", "instance"):
-                broken = pc.match_substring(rows.columns[column], "\n")
-                rows.refuse(broken, column, "spans lines; a quote may be unclosed")
-            concepts.append(rows.columns["concept"])
-            instances.append(rows.columns["instance"])
-            counts.append(_counts(rows))
-            advance(len(rows.lines))
-    require(counts, f"{path}: has no rows")
-    spellings = pa.chunked_array(concepts + instances)
-    del concepts, instances
-    return _assemble(spellings, np.concatenate(counts), name or Path(path).name, notice, str(path))
+    given = list(path) if isinstance(path, list | tuple) else [path]
+    require(given, "give at least one source of counts")
+    weights = [1.0] * len(given) if weights is None else weights
+    require(
+        len(weights) == len(given) and all(0 < weight < np.inf for weight in weights),
+        f"give one weight above 0 for each of the {len(given)} sources, not {list(weights)}",
+    )
+    sources = [_resolved(source) for source in given]
+    labels = [label_of(source) for source in sources]
+    notices = [notice, *(each.info.notice for each in sources if isinstance(each, KnowledgeBase))]
+
+    def batches() -> Iterator[Counts]:
+        for source, label, weight in zip(sources, labels, weights, strict=True):
+            is_empty = True
+            for batch in read_counts(source, columns, encoding):
+                if weight != 1:
+                    batch = batch._replace(counts=batch.counts * weight)
+                    problem = f"{label}: with the weight {weight:g}, a count {RANGE_PROBLEM}"
+                    require(not out_of_range(batch.counts).any(), problem)
+                is_empty = False
+                yield batch
+            require(not is_empty, f"{label}: has no rows")
+
+    name = name or " + ".join(Path(label).name for label in labels)
+    notice = "\n\n".join(dict.fromkeys(filter(None, notices)))
+    return _assemble(batches(), name, notice, " + ".join(labels), progress)
 
 
 def kb_from_counts(
@@ -68,137 +98,196 @@ def kb_from_counts(
     require(triples, f"{name}: has no rows")
     concepts, instances, counts = zip(*triples, strict=True)
     values = np.array(counts, np.float64)
-    for row in np.flatnonzero(_out_of_range(values))[:1]:
-        require(False, f"{name}: the count of {triples[row]} {_RANGE_PROBLEM}")
-    spellings = pa.chunked_array([concepts + instances], pa.large_string())
-    return _assemble(spellings, values, name, notice, name)
+    for row in np.flatnonzero(out_of_range(values))[:1]:
+        require(False, f"{name}: the count of {triples[row]} {RANGE_PROBLEM}")
+    text = pa.large_string()
+    batch = Counts(pa.array(concepts, text), pa.array(instances, text), values)
+    return _assemble([batch], name, notice, name, progress=False)
 
 
-def _column_order(columns: str | Sequence[str]) -> list[str]:
-    order = [
-        name.strip().lower()
-        for name in (columns.split(",") if isinstance(columns, str) else columns)
-    ]
-    named = sorted(name for name in order if name != "_")
-    require(
-        named in (["concept", "count", "instance"], ["concept", "instance"]),
-        f"columns {','.join(order)!r} must name concept, instance and (if there is one) count, "
-        "once each, with _ for a column to ignore",
-    )
-    return order
-
-
-_RANGE_PROBLEM = f"is neither 0 nor between {_SMALLEST_COUNT:g} and {_LARGEST_COUNT:g}"
-
-
-def _out_of_range(counts: np.ndarray) -> np.ndarray:
-    return (counts != 0) & ~((counts >= _SMALLEST_COUNT) & (counts <= _LARGEST_COUNT))
-
-
-def _counts(rows: Rows) -> np.ndarray:
-    if "count" not in rows.columns:
-        return np.ones(len(rows.lines))
-    cells = pc.utf8_trim_whitespace(rows.columns["count"])
-    if not pc.all(pc.ascii_is_decimal(cells)).as_py():
-        rows.refuse(
-            pc.invert(pc.match_substring_regex(cells, _NUMBER)),
-            "count",
-            "is not a plain number such as 1234 or 0.5; if the columns stand in another order, "
-            "give it with --columns",
+def _resolved(source: object) -> Source:
+    if isinstance(source, str | os.PathLike):
+        return open_built(source) or source
+    if not isinstance(source, KnowledgeBase) and not hasattr(source, "__arrow_c_stream__"):
+        raise TypeError(
+            f"expected a path, a data frame or a knowledge base but got a {type(source).__name__}; "
+            "kb_from_counts takes triples"
         )
-        if rows.delimiter == ";":
-            grouped = pc.match_substring_regex(cells, r"^[1-9]\d{0,2}\.\d{3}$")
-            rows.refuse(grouped, "count", "may hold a thousands separator; save it without")
-    counts = cells.cast(pa.float64()).to_numpy()
-    rows.refuse(counts < 0, "count", "is negative")
-    rows.refuse(_out_of_range(counts), "count", _RANGE_PROBLEM)
-    return counts
+    return source  # type: ignore[return-value]
+
+
+class _Spellings(NamedTuple):
+    """The distinct ways in which names were written."""
+
+    spaced: pa.LargeStringArray
+    keys: np.ndarray
 
 
 def _assemble(
-    cells: pa.ChunkedArray, counts: np.ndarray, name: str, notice: str, source: str
+    batches: Iterable[Counts], name: str, notice: str, label: str, progress: bool
 ) -> KnowledgeBase:
-    """`cells` holds every row's concept, then every row's instance."""
-    from scipy import sparse
-
-    encoded = cells.dictionary_encode()
-    spellings = encoded.chunk(0).dictionary if encoded.num_chunks else pa.array([], cells.type)
-    codes = np.concatenate([np.empty(0, np.int32), *(chunk.indices for chunk in encoded.chunks)])
-    codes = codes.reshape(2, -1)
-    del cells, encoded
-    spelling_keys, spellings = _keys_and_spacing(spellings)
-
-    blank = (spelling_keys == name_keys([""])[0])[codes].any(axis=0)
-    skipped = {"a blank name": blank.sum(), "a count of 0": ((counts == 0) & ~blank).sum()}
-    kept = ~blank & (counts > 0)
-    require(kept.any(), f"{source}: has no rows with two names and a count above 0")
-    if not kept.all():
-        reasons = (f"{count:,} with {reason}" for reason, count in skipped.items() if count)
-        warn(f"{source}: skipped rows: {' and '.join(reasons)}")
-        codes, counts = codes[:, kept], counts[kept]
-
-    # Each name is shown in its commonest spelling as a concept, or failing that as an instance.
-    as_concept, as_instance = (np.bincount(side, counts, len(spellings)) for side in codes)
-    used = np.flatnonzero(as_concept + as_instance)
-    order = used[np.argsort(spelling_keys[used])]
-    first = run_starts(spelling_keys[order])
-    ids = np.zeros(len(spellings), np.int32)
-    ids[order] = np.cumsum(first) - 1
-    variants = order[~first | np.append(~first[1:], False)]
-    variants = variants[
-        np.lexsort((variants, -as_instance[variants], -as_concept[variants], ids[variants]))
-    ]
-    commonest = variants[run_starts(ids[variants])]
-    shown = order[first]
-    shown[ids[commonest]] = commonest
-    names, size = spellings.take(shown), len(shown)
-
-    concepts, instances = ids[codes]
-    pairs = sparse.csr_array((counts, (instances, concepts)), shape=(size, size))
-    concept_counts = np.bincount(concepts, counts, size)
-    rows = pairs + sparse.diags_array(concept_counts, format="csr")
-    rows.eliminate_zeros()
-    by_weight = _descending_within_rows(rows.data, rows.indptr)
-
-    name_offsets = offsets_of(pc.binary_length(names))
-    arrays = {
-        "keys": spelling_keys[shown],
-        "name_offsets": _narrowed(name_offsets, np.int32),
-        "name_bytes": np.frombuffer(names.buffers()[2], np.uint8, name_offsets[-1]),
-        "row_offsets": _narrowed(rows.indptr, np.int32),
-        "row_concepts": rows.indices[by_weight].astype(np.int32, copy=False),
-        "row_weights": _narrowed(rows.data[by_weight], np.float32),
-        "concept_counts": _narrowed(concept_counts, np.float32),
-    }
+    with progress_bar("Reading rows", None, progress) as advance:
+        cells, hashes, counts = _collect(batches, advance)
+    with progress_bar("Indexing", _INDEXING_STEPS, progress) as advance:
+        distinct, codes = number_strings(cells, hashes)
+        advance(1)
+        spellings = _spellings(distinct)
+        del distinct
+        pa.default_memory_pool().release_unused()
+        codes, counts = _without_empty_rows(codes.reshape(2, -1), counts, spellings, label)
+        advance(1)
+        ids, shown = _merge_spellings(codes, counts, spellings.keys)
+        concepts, instances = (gather(ids, side) for side in codes)
+        del codes, ids
+        advance(1)
+        with ThreadPoolExecutor(1) as beside:
+            names = beside.submit(_name_arrays, spellings, shown)
+            rows, pairs, instance_count = _row_arrays(concepts, instances, counts, len(shown))
+            arrays = names.result() | rows
+        advance(1)
     digest = xxhash.xxh3_64()
     for part in ("keys", "row_offsets", "row_concepts", "row_weights"):
         digest.update(arrays[part])
     info = KnowledgeBaseInfo(
         name=name,
         fingerprint=digest.hexdigest(),
-        pairs=int(pairs.nnz),
-        concepts=int(np.count_nonzero(concept_counts)),
-        instances=int(np.count_nonzero(np.diff(pairs.indptr))),
-        total_count=float(concept_counts.sum()),
+        pairs=pairs,
+        concepts=int(np.count_nonzero(arrays["concept_counts"])),
+        instances=instance_count,
+        total_count=float(arrays["concept_counts"].astype(np.float64).sum()),
         notice=notice,
     )
     return KnowledgeBase(info, **arrays)
 
 
-def _keys_and_spacing(spellings: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    keys, tidied = [np.empty(0, np.uint64)], []
-    for start in range(0, len(spellings), _NAMES_AT_ONCE):
-        names = spellings[start : start + _NAMES_AT_ONCE].to_pylist()
-        keys.append(name_keys(names))
-        tidied.append(pa.array(in_bulk(spaced, names), spellings.type))
-    return np.concatenate(keys), pa.chunked_array(tidied, spellings.type).combine_chunks()
+def _collect(
+    batches: Iterable[Counts], advance: Callable[[int], None]
+) -> tuple[list[pa.LargeStringArray], list[np.ndarray], np.ndarray]:
+    """Every row's concept and then every row's instance, their fingerprints, and the counts."""
+    concepts, instances, counts = [], [], []
+    with ThreadPoolExecutor(1) as beside:
+        for batch in batches:
+            concepts.append((batch.concepts, beside.submit(fingerprints, batch.concepts)))
+            instances.append((batch.instances, beside.submit(fingerprints, batch.instances)))
+            counts.append(batch.counts)
+            advance(len(batch.counts))
+    cells, hashes = zip(*concepts, *instances, strict=True)
+    return list(cells), [each.result() for each in hashes], np.concatenate(counts)
 
 
-def _descending_within_rows(weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    # Positive floats order as their bits do, so one integer holds both sort keys.
-    keys = np.repeat(np.arange(len(offsets) - 1) << 32, np.diff(offsets))
-    keys -= weights.astype(np.float32).view(np.int32)
-    return np.argsort(keys, kind="stable")
+def _spellings(chunks: Sequence[pa.LargeStringArray]) -> _Spellings:
+    def tidy(names: pa.LargeStringArray) -> _Spellings:
+        # Arrow can fold printable ASCII with single spaces, which is nearly every name.
+        plain = pc.replace_substring(names, "_", " ") if _has(names, "_") else names
+        keys = folded_keys(pc.ascii_lower(plain).view(pa.large_binary()).to_numpy(False))
+        is_odd = _needs_unicode_folding(plain)
+        if is_odd.any():
+            odd = names.filter(is_odd).to_pylist()
+            keys[is_odd] = name_keys(odd)
+            plain = pc.replace_with_mask(plain, is_odd, pa.array(in_bulk(spaced, odd), plain.type))
+        return _Spellings(plain, keys)
+
+    parts = [
+        chunk[start : start + _NAMES_AT_ONCE]
+        for chunk in chunks
+        for start in range(0, len(chunk), _NAMES_AT_ONCE)
+    ]
+    names, keys = zip(*thread_map(tidy, parts), strict=True)
+    return _Spellings(pa.concat_arrays(names), np.concatenate(keys))
+
+
+def _has(names: pa.LargeStringArray, character: str) -> bool:
+    return bool((string_bytes(names)[0] == ord(character)).any())
+
+
+def _needs_unicode_folding(names: pa.LargeStringArray) -> np.ndarray:
+    """Marks, among a few others, each name that is not printable ASCII with single inner spaces."""
+    content, bounds = string_bytes(names)
+    space = np.append(content == ord(" "), False)
+    odd_bytes = (content < ord(" ")) | (content > ord("~")) | space[:-1] & space[1:]
+    is_odd = space[bounds[:-1]] | space[bounds[1:] - 1]
+    is_odd[bounds.searchsorted(np.flatnonzero(odd_bytes), "right") - 1] = True
+    return is_odd
+
+
+def _without_empty_rows(
+    codes: np.ndarray, counts: np.ndarray, spellings: _Spellings, label: str
+) -> tuple[np.ndarray, np.ndarray]:
+    is_blank = spellings.keys == name_keys([""])[0]
+    blank = is_blank[codes].any(axis=0) if is_blank.any() else np.zeros(len(counts), bool)
+    kept = ~blank & (counts > 0)
+    if kept.all():
+        return codes, counts
+    require(kept.any(), f"{label}: has no rows with two names and a count above 0")
+    skipped = {"a blank name": blank.sum(), "a count of 0": (~kept & ~blank).sum()}
+    reasons = (f"{count:,} with {reason}" for reason, count in skipped.items() if count)
+    warn(f"{label}: skipped rows: {' and '.join(reasons)}")
+    return codes[:, kept], counts[kept]
+
+
+def _merge_spellings(
+    codes: np.ndarray, counts: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each spelling's id, and the spelling that shows each id.
+
+    That is the name's commonest spelling as a concept, or failing that as an instance.
+    """
+    as_concept, as_instance = thread_map(
+        lambda side: np.bincount(side, counts, len(keys)), [*codes]
+    )
+    order, ordered = sort_hashes(keys)
+    used = (as_concept > 0) | (as_instance > 0)
+    if not used.all():
+        kept = used[order]
+        order, ordered = order[kept], ordered[kept]
+    first = run_starts(ordered)
+    ids = np.zeros(len(keys), np.int32)
+    numbers = np.cumsum(first, dtype=np.int32) - 1
+    in_parts(lambda part: ids.put(order[part], numbers[part]), len(order))
+    variants = order[~first | np.append(~first[1:], False)]
+    variants = variants[np.lexsort((-as_instance[variants], -as_concept[variants], ids[variants]))]
+    commonest = variants[run_starts(ids[variants])]
+    shown = order[first]
+    shown[ids[commonest]] = commonest
+    return ids, shown
+
+
+def _name_arrays(spellings: _Spellings, shown: np.ndarray) -> dict[str, np.ndarray]:
+    content, bounds = string_bytes(spellings.spaced.take(shown))
+    return {
+        "keys": spellings.keys[shown],
+        "name_offsets": _narrowed(bounds, np.int32),
+        "name_bytes": content,
+    }
+
+
+def _row_arrays(
+    concepts: np.ndarray, instances: np.ndarray, counts: np.ndarray, size: int
+) -> tuple[dict[str, np.ndarray], int, int]:
+    """The numerators of Eq. (1), and how many distinct pairs and instances there are."""
+    concept_counts = np.bincount(concepts, counts, size)
+    pairs = sparse.csr_array((counts, (instances, concepts)), shape=(size, size))
+    sizes = int(pairs.nnz), int(np.count_nonzero(np.diff(pairs.indptr)))
+    rows = pairs + sparse.diags_array(concept_counts, format="csr")
+    del pairs
+
+    def sort_by_weight(part: slice) -> None:
+        offsets = rows.indptr[part.start : part.stop + 1]
+        held = slice(offsets[0], offsets[-1])
+        # Positive floats order as their bits do, so one integer holds both sort keys.
+        keys = np.repeat(np.arange(len(offsets) - 1) << 32, np.diff(offsets))
+        keys -= rows.data[held].astype(np.float32).view(np.int32)
+        order = np.argsort(keys, kind="stable")
+        rows.data[held], rows.indices[held] = rows.data[held][order], rows.indices[held][order]
+
+    in_parts(sort_by_weight, size)
+    arrays = {
+        "row_offsets": _narrowed(rows.indptr, np.int32),
+        "row_concepts": rows.indices.astype(np.int32, copy=False),
+        "row_weights": _narrowed(rows.data, np.float32),
+        "concept_counts": _narrowed(concept_counts, np.float32),
+    }
+    return arrays, *sizes
 
 
 def _narrowed(values: np.ndarray, dtype: type) -> np.ndarray:

@@ -62,7 +62,22 @@ def load_kb(
     """
     if isinstance(source, KnowledgeBase):
         return source
-    if source is None or source == BUNDLED:
+    if source is None:
+        return _bundled()
+    if built := open_built(source):
+        return built
+    require(
+        Path(source).exists(),
+        f"{source}: no such file or folder, and not one of {', '.join([BUNDLED, *DOWNLOADS])}",
+    )
+    from conceptax.datasets.kb_build import build_kb
+
+    return build_kb(source, columns, encoding=encoding)
+
+
+def open_built(source: PathLike) -> KnowledgeBase | None:
+    """The knowledge base of this name or in this folder; None for anything else."""
+    if source == BUNDLED:
         return _bundled()
     if isinstance(source, str) and source in DOWNLOADS:
         downloaded = cache_folder() / "kb" / source
@@ -70,15 +85,9 @@ def load_kb(
             return KnowledgeBase.open(downloaded)
         require(Path(source).exists(), f"download {source} first: conceptax kb get {source}")
     path = Path(source)
-    require(
-        path.exists(),
-        f"{source}: no such file or folder, and not one of {', '.join([BUNDLED, *DOWNLOADS])}",
-    )
-    if path.is_dir() or path.suffix == Path(FILE_NAME).suffix:
+    if path.is_dir() or (path.suffix == Path(FILE_NAME).suffix and path.exists()):
         return KnowledgeBase.open(path)
-    from conceptax.datasets.kb_build import build_kb
-
-    return build_kb(path, columns, encoding=encoding)
+    return None
 
 
 def get_kb(name: str, url: str | None = None) -> KnowledgeBase:

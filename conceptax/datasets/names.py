@@ -32,7 +32,11 @@ def in_bulk(tidy: Callable[[str], str], names: Collection[str]) -> list[bytes]:
 
 def name_keys(names: Collection[str]) -> np.ndarray:
     """A 64-bit key for each folded name. Stored knowledge bases depend on this function."""
-    return np.fromiter(map(xxh3_64_intdigest, in_bulk(fold, names)), np.uint64, len(names))
+    return folded_keys(in_bulk(fold, names))
+
+
+def folded_keys(folded: Collection[bytes]) -> np.ndarray:
+    return np.fromiter(map(xxh3_64_intdigest, folded), np.uint64, len(folded))
 
 
 def number_names(names: Iterable[str]) -> tuple[list[str], np.ndarray]:

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 import numpy as np
@@ -28,12 +28,16 @@ class Rows:
     delimiter: str
     columns: dict[str, pa.Array]
     lines: np.ndarray
+    unread: tuple[str, ...] = ()
+    """The headings of the other columns, if the table has a header."""
+    unit: str = "line"
 
     def refuse(self, bad: pa.Array | np.ndarray, column: str, problem: str) -> None:
         """Raise an error about the first row that `bad` marks, if there is one."""
         for row in np.flatnonzero(np.asarray(bad))[:1]:
             cell = self.columns[column][row].as_py()[:60]
-            raise InputError(f"{self.path}, line {self.lines[row]}: {column} {cell!r} {problem}")
+            where = f"{self.path}, {self.unit} {self.lines[row]}"
+            raise InputError(f"{where}: {column} {cell!r} {problem}")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class _Layout:
     width: int
     skipped_lines: int
     places: dict[str, int]
+    unread: tuple[str, ...] = ()
 
 
 def read_table(
@@ -54,7 +59,8 @@ def read_table(
     """Stream the columns named in `titles`, which maps each to the headings it goes by.
 
     A header decides where the columns are. Without one they stand in `order`, and a table that
-    has no `order` must have a header. Blank rows are left out.
+    has no `order` must have a header. An `order` that ends in "..." allows further columns. Blank
+    rows are left out.
     """
     with open_text(path, encoding) as text:
         head = [text.readline(MAX_ROW) for _ in range(_HEAD_LINES)]
@@ -72,6 +78,28 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([sample], delimiter=delimiter), [])]
 
 
+def places_by_heading(
+    cells: Sequence[str],
+    titles: Mapping[str, Collection[str]],
+    required: Collection[str],
+    where: str,
+) -> dict[str, int] | None:
+    """Where the columns are, if these cells are a header."""
+    found = {
+        name: [place for place, cell in enumerate(cells) if fold(cell) in headings]
+        for name, headings in titles.items()
+    }
+    if not all(found[name] for name in required):
+        return None
+    for name, places in found.items():
+        require(len(places) < 2, f"{where}: two columns could be the {name}")
+    return {name: places[0] for name, places in found.items() if places}
+
+
+def places_by_order(order: Sequence[str], titles: Collection[str]) -> dict[str, int]:
+    return {name: order.index(name) for name in titles if name in order}
+
+
 def _find_layout(
     path: PathLike,
     head: list[str],
@@ -86,33 +114,36 @@ def _find_layout(
 
     for mark in marks:
         for number, cells in enumerate(tables[mark]):
-            found = {
-                name: [place for place, cell in enumerate(cells) if fold(cell) in headings]
-                for name, headings in titles.items()
-            }
-            if all(found[name] for name in required):
-                for name, places in found.items():
-                    where = f"{path}, line {number + 1}"
-                    require(len(places) < 2, f"{where}: two columns could be the {name}")
-                places_by_name = {name: places[0] for name, places in found.items() if places}
-                return _Layout(mark, len(cells), number + 1, places_by_name)
+            places = places_by_heading(cells, titles, required, f"{path}, line {number + 1}")
+            if places is not None:
+                unread = [cell for at, cell in enumerate(cells) if at not in places.values()]
+                # "class, entity, 2" is a row of counts, whatever its words.
+                if order is None or len(places) == len(titles) or not any(map(_is_number, unread)):
+                    return _Layout(mark, len(cells), number + 1, places, (*filter(None, unread),))
             # Above a header stands only a title: a short row, or one set off by a blank line.
             is_full = order is not None and sum(map(bool, cells)) >= len(order)
             if is_full and any(map(any, tables[mark][number + 1 : number + 2])):
                 break
 
     if order is None:
-        raise InputError(f"{path}: found no header with the column {' and '.join(required)}")
+        wanted = " and ".join(
+            min(titles[name]) if len(titles[name]) == 1 else name for name in required
+        )
+        raise InputError(f"{path}: found no header with the column {wanted}")
     rows = tables[marks[0]]
     first = next((number for number, cells in enumerate(rows) if any(cells)), 0)
     cells = rows[first]
+    is_open = order[-1] == "..."
     require(
-        len(cells) >= len(order) and not any(cells[len(order) :]),
+        len(cells) >= len(order) - is_open and (is_open or not any(cells[len(order) :])),
         f"{path}, line {first + 1}: expected {len(order)} columns ({', '.join(order)}) but found "
         f"{len(cells)}; give the columns in order with --columns, or add a header",
     )
-    places_by_name = {name: order.index(name) for name in titles if name in order}
-    return _Layout(marks[0], len(cells), first, places_by_name)
+    return _Layout(marks[0], len(cells), first, places_by_order(order, titles))
+
+
+def _is_number(cell: str) -> bool:
+    return cell.replace(".", "", 1).isdecimal()
 
 
 class _Utf8Stream(io.RawIOBase):
@@ -169,7 +200,9 @@ def _stream(path: PathLike, source: _Utf8Stream, layout: _Layout) -> Iterator[Ro
                 name: batch[place] if quoted else _unquote(batch[place])
                 for name, place in layout.places.items()
             }
-            yield _without_blanks(Rows(path, layout.delimiter, columns, lines), batch)
+            yield _without_blanks(
+                Rows(path, layout.delimiter, columns, lines, layout.unread), batch
+            )
     except pa.ArrowInvalid as error:
         if misshapen and "Expected" in str(error):
             row = misshapen[-1]
@@ -187,10 +220,13 @@ def _stream(path: PathLike, source: _Utf8Stream, layout: _Layout) -> Iterator[Ro
 
 def _unquote(cells: pa.Array) -> pa.Array:
     """Strip the quotes of cells that a spreadsheet quoted, and leave other quotes as text."""
-    if not pc.any(pc.starts_with(cells, '"')).as_py():
+    opens = pc.starts_with(cells, '"')
+    if not pc.any(opens).as_py():
         return cells
-    inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
-    return pc.if_else(pc.match_substring_regex(cells, '^"([^"]|"")*"$'), inner, cells)
+    some = cells.filter(opens)
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(some, 1, -1), '""', '"')
+    bare = pc.if_else(pc.match_substring_regex(some, '^"([^"]|"")*"$'), inner, some)
+    return pc.replace_with_mask(cells, opens, bare)
 
 
 def _without_blanks(rows: Rows, batch: pa.RecordBatch) -> Rows:
@@ -200,4 +236,4 @@ def _without_blanks(rows: Rows, batch: pa.RecordBatch) -> Rows:
         if filled.all():
             return rows
     columns = {name: cells.filter(filled) for name, cells in rows.columns.items()}
-    return Rows(rows.path, rows.delimiter, columns, rows.lines[filled])
+    return replace(rows, columns=columns, lines=rows.lines[filled])
