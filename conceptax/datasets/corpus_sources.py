@@ -74,7 +74,8 @@ def make_corpus(
     require(not isinstance(stop_words, str), "stop_words must be a list of words")
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     segments = _Segments(numbers)
-    ids, sizes, lengths, words, is_raw = [], [], [], [np.empty(0, np.int32)], []
+    ids, sizes, words, is_raw = [], [], [np.empty(0, np.int32)], []
+    lengths: list[int] = []
     texts: list[str | None] = []
     for number, document in enumerate(documents):
         record = _as_record(number, document)
@@ -165,9 +166,7 @@ def _from_folder(folder: Path, encoding: str) -> Iterator[_Record]:
     )
     others = {file for file in files if format_suffix(file) not in (".txt", ".md", "")}
     if others:
-        warn(
-            f"{folder}: skipped {len(others):,} files that are not .txt or .md, such as {min(others)}"
-        )
+        warn(f"{folder}: skipped {len(others):,} files, such as {min(others)}: not .txt or .md")
     for file in files:
         if file not in others:
             with open_text(folder / file, encoding) as opened:

@@ -5,6 +5,7 @@ string is its 64-bit fingerprint, as a name is its key in the knowledge base.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -25,9 +26,8 @@ def string_bytes(strings: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
     return np.frombuffer(content or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
-def fingerprints(strings: pa.LargeStringArray) -> np.ndarray:
-    """A hash of each string's bytes. It is never stored."""
-    hashes = np.empty(len(strings), np.uint64)
+def _fingerprint(strings: pa.LargeStringArray, hashes: np.ndarray) -> None:
+    """Fill in a hash of each string's bytes. It is never stored."""
     for begin in range(0, len(strings), _IN_CACHE):
         content, bounds = string_bytes(strings[begin : begin + _IN_CACHE])
         room = np.append(content, np.zeros(8, np.uint8))
@@ -43,7 +43,6 @@ def fingerprints(strings: pa.LargeStringArray) -> np.ndarray:
             hashes[rows] = state
             more = np.flatnonzero(left > 8)
             rows, state, starts, left = rows[more], state[more], starts[more] + 8, left[more] - 8
-    return hashes
 
 
 def in_parts[Result](work: Callable[[slice], Result], size: int) -> list[Result]:
@@ -83,26 +82,28 @@ def sort_hashes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def number_strings(
-    chunks: list[pa.LargeStringArray], hashes: list[np.ndarray]
+    chunks: list[pa.LargeStringArray],
 ) -> tuple[Sequence[pa.LargeStringArray], np.ndarray]:
     """The distinct strings in order of appearance, and each string's place among them.
 
-    `hashes` are the chunks' fingerprints. Both lists are emptied, to free their memory early.
+    `chunks` is emptied, to free its memory early.
     """
-    joined = np.concatenate(hashes)
-    hashes.clear()
-    order, ordered = sort_hashes(joined)
+    bounds = offsets_of([len(chunk) for chunk in chunks])
+    numbers, spans = range(len(chunks)), [slice(*pair) for pair in pairwise(bounds)]
+
+    def fingerprints() -> np.ndarray:
+        hashes = np.empty(bounds[-1], np.uint64)
+        thread_map(lambda each: _fingerprint(chunks[each], hashes[spans[each]]), numbers)
+        return hashes
+
+    order, ordered = sort_hashes(fingerprints())
     starts = run_starts(ordered)
-    del joined, ordered
+    del ordered
     firsts = order[starts]
     is_first = np.zeros(len(order), bool)
     is_first[firsts] = True
 
-    bounds = offsets_of([len(chunk) for chunk in chunks])
-    distinct = thread_map(
-        lambda each: chunks[each].filter(is_first[bounds[each] : bounds[each + 1]]),
-        range(len(chunks)),
-    )
+    distinct = thread_map(lambda each: chunks[each].filter(is_first[spans[each]]), numbers)
     chunks.clear()
     pa.default_memory_pool().release_unused()
 

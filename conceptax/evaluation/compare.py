@@ -134,7 +134,9 @@ def compare_relatedness(
     }
     for name, grid in grids.items():
         rules = {
-            key: Relatedness(_any_threshold, nearest=nearest, draws={"setting": np.float32([each])})
+            key: Relatedness(
+                _any_threshold, nearest=nearest, draws={"setting": np.array([each], np.float32)}
+            )
             for key, each in grid.items()
         }
         predictions[name], settings[name] = _tuned(rules, task, tuning_task)

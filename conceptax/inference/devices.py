@@ -26,19 +26,27 @@ def jit_for_one_core(function: Callable[..., Any], **options: Any) -> Any:
     return jax.jit(function, compiler_options=_ONE_CORE if on_cpu() else None, **options)
 
 
-def over_chains(function: Callable[..., Any], has_chains: Sequence[bool]) -> Callable[..., Any]:
-    """Map over a first axis of chains. A lone chain skips `vmap`, which slows dynamic loops."""
+def map_first_axis(function: Callable[..., Any], has_axis: Sequence[bool]) -> Callable[..., Any]:
+    """`vmap`, skipped for an axis of length 1, since it slows loops and scatters."""
 
     def mapped(*arguments: Any) -> Any:
-        pairs = list(zip(arguments, has_chains, strict=True))
+        pairs = list(zip(arguments, has_axis, strict=True))
         if len(jax.tree.leaves([each for each, batched in pairs if batched])[0]) > 1:
-            return jax.vmap(function, [0 if batched else None for batched in has_chains])(
-                *arguments
-            )
+            return jax.vmap(function, [0 if batched else None for batched in has_axis])(*arguments)
         lone = [jax.tree.map(lambda x: x[0], each) if batched else each for each, batched in pairs]
         return jax.tree.map(lambda x: x[None], function(*lone))
 
     return mapped
+
+
+def chain_groups(chains: int, teams: int) -> list[np.ndarray]:
+    """A CPU gives each chain a thread; each team of accelerators takes its chains as one batch."""
+    return np.array_split(np.arange(chains), chains if on_cpu() else min(chains, teams))
+
+
+def replicated(array: jax.Array) -> jax.Array:
+    """Inside a kernel: whole on every device, so that every process can read it."""
+    return jax.lax.with_sharding_constraint(array, sharding(jax.devices()))
 
 
 def sharding(devices: Sequence[jax.Device], *axes: str | None) -> NamedSharding:

@@ -84,49 +84,27 @@ def fit_relatedness(
     objective = objective or default_objective(listed, labels)
     require(objective in ("gold", "labels", "marginal"), f"unknown objective {objective!r}")
 
-    predictor = Predictor(kb, relatedness, relatedness.arrange(listed, kb))
-    coverage, class_map = None, None
-    if objective == "marginal":
-        objectives.require_valid_marginal(signature)
-        observations = _first_terms(predictor.slots, kb)
-    else:
-        answers = _answers(listed, kb, objective, labels)
-        observations, coverage = _observations(answers, predictor.slots)
-        if objective == "labels":
-            final = labels or fit_class_map(listed, kb)
-            class_map = final if isinstance(final, ClassMap) else None
-    batches, numbers, places = make_batches(predictor, observations, objective == "marginal")
-    require(batches.problem.is_pair.any(), "no labelled term shares a concept with a neighbour")
-
-    first = jax.tree.map(lambda stacked: stacked[0, :1], batches.problem)
-
-    def prior() -> None:
-        signature.model(pairs_of({}, predictor.vectors, first))
-
-    @jax.jit
-    def find_faults(values: Mapping[str, Any], vectors: Any, problems: Any) -> jax.Array:
-        apply = partial(apply_model, signature.model, values, vectors)
-        return jax.lax.map(lambda each: faults(*apply(each)), problems).any(0)
-
-    def check(values: Mapping[str, Any]) -> None:
-        refuse_faults(find_faults(values, predictor.vectors, batches.problem), relatedness.name)
-
-    likelihood = objectives.of_neighbours if objective == "marginal" else objectives.of_labels
-    batches = jax.device_put(batches)
+    problem = FitProblem(relatedness, listed, kb, objective, labels)
     posterior = fit_posterior(
-        prior,
-        partial(objectives.document_log_likelihood, signature, likelihood),
-        predictor.vectors,
-        batches,
+        problem.prior,
+        problem.log_likelihood,
+        problem.vectors,
+        problem.batches,
         settings,
-        check,
+        problem.check,
     )
+    if objective == "labels" and labels is None:
+        labels = fit_class_map(listed, kb)
+    class_map = labels if isinstance(labels, ClassMap) else None
     pointwise = posterior.log_likelihood.reshape(*posterior.log_likelihood.shape[:2], -1)[
-        ..., places
+        ..., problem.places
     ]
-    ids = [str(number if listed[number].id is None else listed[number].id) for number in numbers]
+    ids = [
+        str(number if listed[number].id is None else listed[number].id)
+        for number in problem.documents
+    ]
     trace = posterior_trace(
-        posterior, pointwise, ids, plate_dimensions(prior), getattr(model, "coords", {})
+        posterior, pointwise, ids, plate_dimensions(problem.prior), getattr(model, "coords", {})
     )
     warn_of_sampling_problems(trace)
     layout, arrays = tree_to_arrays(trace)
@@ -138,12 +116,57 @@ def fit_relatedness(
         objective,
         kb.info.name,
         kb.info.fingerprint,
-        coverage._asdict() if coverage else {},
+        problem.coverage._asdict() if problem.coverage else {},
         list(class_map.names) if class_map else [],
     )
     return RelatednessFit(
         model, relatedness.features, vectors, nearest, info=info, layout=layout, arrays=arrays
     )
+
+
+class FitProblem:
+    """The prior, the likelihood and the batches that `fit_posterior` takes."""
+
+    def __init__(
+        self,
+        relatedness: Relatedness,
+        documents: list[Document],
+        kb: KnowledgeBase,
+        objective: ObjectiveName,
+        labels: LabelMap | None,
+    ) -> None:
+        self.relatedness, signature = relatedness, relatedness.signature
+        predictor = Predictor(kb, relatedness, relatedness.arrange(documents, kb))
+        self.vectors, self.coverage = predictor.vectors, None
+        if is_marginal := objective == "marginal":
+            objectives.require_valid_marginal(signature)
+            observations = _first_terms(predictor.slots, kb)
+        else:
+            answers = _answers(documents, kb, objective, labels)
+            observations, self.coverage = _observations(answers, predictor.slots)
+        self.batches, self.documents, self.places = make_batches(
+            predictor, observations, is_marginal
+        )
+        require(
+            self.batches.problem.is_pair.any(), "no labelled term shares a concept with a neighbour"
+        )
+        likelihood = objectives.of_neighbours if is_marginal else objectives.of_labels
+        self.log_likelihood = partial(objectives.document_log_likelihood, signature, likelihood)
+
+    def prior(self) -> None:
+        """Run on one pair, the model is a program that samples its parameters and no more."""
+        first = jax.tree.map(lambda stacked: stacked[0, :1], self.batches.problem)
+        self.relatedness.model(pairs_of({}, self.vectors, first))
+
+    def check(self, values: Mapping[str, Any]) -> None:
+        @jax.jit
+        def find_faults(values: Mapping[str, Any], vectors: Any, problems: Any) -> jax.Array:
+            apply = partial(apply_model, self.relatedness.model, values, vectors)
+            return jax.lax.map(lambda each: faults(*apply(each)), problems).any(0)
+
+        refuse_faults(
+            find_faults(values, self.vectors, self.batches.problem), self.relatedness.name
+        )
 
 
 def default_objective(documents: Sequence[Document], labels: LabelMap | None) -> ObjectiveName:

@@ -1,7 +1,7 @@
 """A model's function in a stored fit: a built-in one by name, any other as StableHLO."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, is_dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any
 
 import jax
@@ -27,7 +27,7 @@ class StoredModel:
     exported: jax.export.Exported
 
     def __call__(self, pairs: Pairs) -> Any:
-        (sites, features), _ = self.exported.in_tree.unflatten(self.exported.in_avals)
+        (sites, features), _ = jax.tree.unflatten(self.exported.in_tree, self.exported.in_avals)
         # The priors are placeholders: a stored model is only ever given its fitted values.
         values = {
             name: jnp.asarray(numpyro.sample(name, dist.Normal().expand(each.shape)), each.dtype)
@@ -39,10 +39,10 @@ class StoredModel:
 
 
 def describe_model(relatedness: Relatedness) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    model = relatedness.model
+    model: Any = relatedness.model
     for name, built_in in LEARNABLE.items():
         if model is built_in or (is_dataclass(model) and type(model) is type(built_in)):
-            return {"built_in": name, "settings": asdict(model) if is_dataclass(model) else {}}, {}  # type: ignore[arg-type]
+            return {"built_in": name, "settings": {} if model is built_in else vars(model)}, {}
     description = {"function": relatedness.name}
     try:
         exported = model.exported if isinstance(model, StoredModel) else _export(relatedness)

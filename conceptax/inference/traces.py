@@ -98,7 +98,7 @@ def warn_of_sampling_problems(trace: DataTree) -> None:
 
 def tree_to_arrays(trace: DataTree) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """A JSON description of the tree, and its arrays by `group/variable`."""
-    layout, arrays = {}, {}
+    layout, arrays = {}, dict[str, np.ndarray]()
     for group, node in trace.children.items():
         layout[group] = {
             "coords": {

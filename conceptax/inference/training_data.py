@@ -8,11 +8,14 @@ import numpy as np
 
 from conceptax.datasets.join import Block, map_blocks
 from conceptax.datasets.ragged import expand, offsets_of
+from conceptax.inference.devices import on_cpu
 from conceptax.inference.posterior import Problem, make_problem
 from conceptax.inference.predictor import Predictor
 from conceptax.inference.relatedness import ONE_AT_A_TIME
 from conceptax.models.evidence import Matches
 
+# A CPU wants a batch in its cache; an accelerator wants enough work to fill it.
+CPU_BATCH_LOAD, _ACCELERATOR_BATCH_LOAD = 1 << 17, 1 << 22
 _LEAST_DOCUMENTS = 4
 """In a batch: with fewer, padding to the largest batch would dominate."""
 
@@ -205,9 +208,10 @@ def _concatenate(parts: list[_Tables]) -> _Tables:
 
 def _deal(load: np.ndarray) -> np.ndarray:
     """Deal documents into batches of about equal load, the heaviest first."""
-    # A CPU wants a batch in its cache; an accelerator wants enough work to fill it.
-    batch_load = 1 << (17 if jax.default_backend() == "cpu" else 22)
+    batch_load = CPU_BATCH_LOAD if on_cpu() else _ACCELERATOR_BATCH_LOAD
     count = min(load.sum() // max(batch_load, load.max()), len(load) // _LEAST_DOCUMENTS)
+    if count >= 1 or jax.process_count() > 1:
+        count = min(count + -count % jax.device_count() or jax.device_count(), len(load))
     heap = [(0, number) for number in range(max(count, 1))]
     batch = np.empty(len(load), np.int64)
     for document in np.argsort(-load, kind="stable").tolist():

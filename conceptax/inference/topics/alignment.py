@@ -59,10 +59,10 @@ def topic_trace(
         "posterior": posterior | {name: priors[name] for name in learned},
         "sweeps": {"log_joint": (["chain", "sweep"], log_joints)},
         "constant_data": {
-            "word": (["topic", "word_rank"], np.array(vocabulary[: words.max() + 1])[words])
+            "word": (["topic", "word_rank"], np.array(vocabulary[: int(words.max()) + 1])[words])
         },
     }
-    layout, arrays = {}, {}
+    layout, arrays = {}, dict[str, np.ndarray]()
     for group, variables in groups.items():
         sizes = {
             name: size

@@ -53,6 +53,6 @@ def _odds(
         LogTable.of(by_word, beta, *sizes, exact=True),
     )
     return jax.lax.map(
-        lambda each: Block(layout, *each, counts, table, alpha).odds(),
+        lambda each: Block(layout, each[0], each[1], counts, table, alpha).odds(),
         (jnp.arange(len(topics)), topics),
     )

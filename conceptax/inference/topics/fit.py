@@ -86,7 +86,13 @@ def fit_topics(
         np.full((chains, num_topics), first_alpha),
         np.stack([first_beta] * chains),
     )
-    identity = {"unit": unit, "chains": chains, "anneal": anneal, "shards": shards, "seed": seed}
+    identity: dict[str, object] = {
+        "unit": unit,
+        "chains": chains,
+        "anneal": anneal,
+        "shards": shards,
+        "seed": seed,
+    }
     if checkpoint is not None:
         identity |= design._asdict() | {
             "corpus": _digest(*units),
@@ -131,7 +137,7 @@ def _check_size(units: Units, documents: int, vocabulary: int, topics: int) -> N
     )
     require(
         (max(documents, vocabulary) + 1) * columns_for(topics) < 2**31,
-        f"{topics:,} topics by {max(documents, vocabulary):,} words or documents is past 2^31 counts",
+        f"{topics:,} topics by {max(documents, vocabulary):,} words or documents is too many",
     )
 
 

@@ -117,7 +117,7 @@ class Block:
         return weight * jnp.exp(log_odds - log_odds.max(1, keepdims=True))
 
     def draw(self, uniform: jax.Array) -> jax.Array:
-        """New topics. A cheap bound shows that most units stay, and only the rest are worked out."""
+        """New topics. A cheap bound shows that most units stay; only the rest are worked out."""
 
         def choose(new: jax.Array, units: jax.Array, is_real: jax.Array) -> jax.Array:
             odds, topic = self.odds(units), take(self.topic, units)

@@ -111,18 +111,16 @@ class TopicModel:
             return f"All {len(self.log_joint)} chains found the same {used.sum()} topics."
         which = f" ({', '.join(map(str, stable))})" if 0 < len(stable) <= 30 else ""
         return (
-            f"The chains sit in different modes: {len(stable)} of {used.sum()} topics{which} are in "
-            "every chain. The others depend on the seed, and their R-hat will be high."
+            f"The chains sit in different modes: {len(stable)} of {used.sum()} topics{which} are "
+            "in every chain. The others depend on the seed, and their R-hat will be high."
         )
 
     def top_words(self, count: int = 10, relevance: float = 1.0) -> list[list[str]]:
-        """Each topic's words by φ, or with `relevance` below 1 also by their lift over the corpus."""
+        """Each topic's words by φ, or with `relevance` below 1 also by their lift."""
         return [[self.vocabulary[word] for word in row] for row in self._top(count, relevance)]
 
     def _top(self, count: int, relevance: float = 1.0) -> list[np.ndarray]:
-        require(
-            count >= 0 and 0 <= relevance <= 1, "count must be 0 or more, and relevance in [0, 1]"
-        )
+        require(count >= 0 and 0 <= relevance <= 1, "count must be 0 or more, relevance in [0, 1]")
         by_word = self.arrays["by_word"]
         overall, tops = by_word.sum(0) ** (1 - relevance), []
         for counts, phi in zip(by_word, self.phi, strict=True):
@@ -312,7 +310,8 @@ class TopicModel:
             f"{name} with {self.num_topics} topics on {len(self.ids):,} documents. {self.verdict}"
         ]
         lines += [
-            f"{topic:3}  {' '.join(words)}" for topic, words in enumerate(self.top_words(8)[:30])
+            f"{topic:3}  {' '.join(words)}"
+            for topic, words in enumerate(self.top_words(8, 0.6)[:30])
         ]
         return "\n".join(map(printable, lines))
 

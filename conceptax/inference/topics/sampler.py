@@ -18,10 +18,11 @@ from jax.experimental import multihost_utils
 
 from conceptax.datasets.corpus import Units
 from conceptax.inference.devices import (
+    chain_groups,
     jit_for_one_core,
     local_copy,
+    map_first_axis,
     on_cpu,
-    over_chains,
     sharding,
 )
 from conceptax.inference.topics import steps
@@ -62,7 +63,7 @@ def default_shards(tokens: int, chains: int, exact: bool) -> int:
 
 
 def _sample(design: Design, *arguments: Any) -> tuple[Own, Summands]:
-    mapped = over_chains(
+    mapped = map_first_axis(
         partial(steps.sample_shard, design), [False, False, True, True, True, False, False]
     )
     own, summands = mapped(*arguments)
@@ -70,7 +71,7 @@ def _sample(design: Design, *arguments: Any) -> tuple[Own, Summands]:
 
 
 def _merge(design: Design, sizes: Sizes, before: Shared, parts: list[Summands], learn: Any) -> Any:
-    return over_chains(partial(steps.merge, design), [False, True, True, False])(
+    return map_first_axis(partial(steps.merge, design), [False, True, True, False])(
         sizes, before, parts, learn
     )
 
@@ -90,7 +91,7 @@ def _count(documents: int, vocabulary: int, columns: int, layout: Layout, topics
             by_word = add_at(by_word, (words, piece_topic), 1)
         return by_document, jnp.pad(by_word, [(0, 1), (0, 0)])[None]
 
-    return over_chains(count, [True])(topics)
+    return map_first_axis(count, [True])(topics)
 
 
 @jax.jit
@@ -128,10 +129,7 @@ class Sampler:
         teams = [
             available[start : start + span] for start in range(0, len(available) - span + 1, span)
         ]
-        # A CPU gives each chain a thread; an accelerator takes its chains as one batch.
-        self.chains = np.array_split(
-            np.arange(chains), chains if on_cpu() else min(chains, len(teams))
-        )
+        self.chains = chain_groups(chains, len(teams))
         self.devices = [teams[number % len(teams)] for number in range(len(self.chains))]
         self.tasks = [
             (group, shard)
@@ -158,7 +156,7 @@ class Sampler:
         return self.devices[group][shard if self.spread else 0]
 
     def _gather(self, group: int, parts: list[Any]) -> list[Any]:
-        """Shards on several devices become one array split over them, whose sum is an all-reduce."""
+        """Shards on several devices become one split array, whose sum is an all-reduce."""
         if not self.spread:
             return parts
         split = sharding(self.devices[group], None, "device")

@@ -1,0 +1,95 @@
+"""Each kernel, on whichever device JAX finds. It needs no data set.
+
+uv run python -m benchmarks.kernels [--tokens 100000000] [--mentions 1000000]
+"""
+
+import argparse
+import warnings
+from functools import partial
+
+import numpy as np
+
+import conceptax as cx
+from benchmarks.common import median_seconds, report, timed
+from benchmarks.relatedness_speed import compiled_gradient
+from benchmarks.synthetic import zipf_corpus
+from conceptax.inference.topics.sampler import Sampler, Snapshot, default_shards
+from conceptax.inference.topics.steps import Design
+
+
+def row(kernel: str, size: int, unit: str, seconds: float) -> dict[str, object]:
+    result = {
+        "kernel": kernel,
+        "size": f"{size:,} {unit}",
+        "seconds": seconds,
+        "million a second": size / seconds / 1e6,
+    }
+    print(result, flush=True)
+    return result
+
+
+def sweep_seconds(corpus: cx.Corpus, topics: int, unit: str = "sentence", chains: int = 1) -> float:
+    """Of one sweep, averaged over sweeps 11 to 40 of a run from a random start."""
+    units = corpus.tokens.units(unit)
+    shards = default_shards(len(units.words), chains, exact=False)
+    sampler = Sampler(
+        units,
+        len(corpus),
+        len(corpus.vocabulary),
+        Design(topics, False, None, None),
+        chains,
+        shards,
+        0,
+    )
+    assigned = np.random.default_rng(0).integers(topics, size=(chains, len(units.lengths)))
+    groups = sampler.start(
+        Snapshot(assigned, np.full((chains, topics), 0.1, "f4"), np.full(chains, 0.01, "f4"))
+    )
+    with sampler.sweeper() as sweep:
+
+        def run(groups: list, numbers: range) -> list:
+            for number in numbers:
+                groups, _ = sweep(groups, number, 1.0, False)
+            return groups
+
+        _, groups = timed(partial(run, groups, range(10)))
+        return timed(partial(run, groups, range(10, 40)))[0] / 30
+
+
+def topic_rows(tokens: int) -> list[dict[str, object]]:
+    corpus = zipf_corpus(tokens)
+    size = len(corpus.tokens.words)
+    small = zipf_corpus(tokens // 10)
+    return [
+        row("Sentence-LDA sweep, K = 20", size, "tokens", sweep_seconds(corpus, 20)),
+        row("Sentence-LDA sweep, K = 100", size, "tokens", sweep_seconds(corpus, 100)),
+        row(
+            "LDA sweep, K = 20", len(small.tokens.words), "tokens", sweep_seconds(small, 20, "word")
+        ),
+    ]
+
+
+def concept_rows(mentions: int) -> list[dict[str, object]]:
+    kb = cx.load_kb()
+    documents = cx.simulate_documents(kb, mentions // 40, concepts=(8, 16), noise=0)
+    size = sum(len(each.terms) for each in documents)
+    rows = []
+    for name in ("cosine", "learned"):
+        work = partial(cx.conceptualize_many, documents, kb, name, top=5)
+        work()
+        rows.append(row(f"conceptualize_many, {name}", size, "terms", median_seconds(work, 3)))
+    gradient = compiled_gradient("logistic", documents, kb)
+    rows.append(row("relatedness, one full gradient", size, "mentions", median_seconds(gradient)))
+    seconds, _ = timed(lambda: cx.fit_relatedness("logistic", documents, kb, "map").draws)
+    rows.append(row("fit_relatedness by MAP, all included", size, "mentions", seconds))
+    return rows
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tokens", type=int, default=10_000_000)
+    parser.add_argument("--mentions", type=int, default=1_000_000)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", cx.ConceptaxWarning)
+    rows = concept_rows(options.mentions) if options.mentions else []
+    report("Kernels", rows + (topic_rows(options.tokens) if options.tokens else []))

@@ -1,0 +1,103 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+import conceptax as cx
+from conceptax.inference.topics import sampler
+from tests.topic_oracle import planted
+
+
+def launch(*arguments, platform="cpu", devices=1):
+    environment = os.environ | {
+        "JAX_PLATFORMS": platform,
+        "JAX_NUM_CPU_DEVICES": str(devices),
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    }
+    command = [sys.executable, "-m", "tests.device_job", *arguments]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def finish(*processes):
+    try:
+        return [json.loads(each.communicate(timeout=400)[0].splitlines()[-1]) for each in processes]
+    finally:
+        for each in processes:
+            each.kill()
+
+
+@pytest.fixture(scope="module")
+def one_cpu():
+    return finish(launch())[0]
+
+
+def assert_agree(result, expected):
+    assert result["recovery_error"] < 0.06
+    assert result["log_joint"] == pytest.approx(expected["log_joint"], abs=0.01)
+    assert result["tokens_counted"] == expected["tokens_counted"]
+    assert result["posterior"] == pytest.approx(expected["posterior"], abs=1e-5)
+    assert result["log_likelihood"] == pytest.approx(expected["log_likelihood"], abs=0.1)
+    for name, spread in expected["spread"].items():
+        assert result["mode"][name] == pytest.approx(expected["mode"][name], abs=0.2 * spread)
+        assert result["mean"][name] == pytest.approx(expected["mean"][name], abs=0.4 * spread)
+        assert result["spread"][name] == pytest.approx(spread, rel=0.3)
+
+
+def test_two_devices_get_the_one_device_result(one_cpu):
+    (result,) = finish(launch(devices=2))
+    assert result["devices"] == 2
+    assert_agree(result, one_cpu)
+
+
+def test_two_processes_get_the_one_device_result(one_cpu):
+    with socket.socket() as spare:
+        spare.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{spare.getsockname()[1]}"
+    first, second = finish(launch(address, "0"), launch(address, "1"))
+    assert first["devices"] == 2
+    assert first == second
+    assert_agree(first, one_cpu)
+
+
+needs_gpu = pytest.mark.skipif(jax.default_backend() != "gpu", reason="there is no GPU")
+
+
+@pytest.mark.gpu
+@needs_gpu
+def test_a_gpu_gets_the_cpus_result_and_repeats_it_bit_for_bit(one_cpu):
+    first, second = finish(launch(platform="cuda"), launch(platform="cuda"))
+    assert_agree(first, one_cpu)
+    assert first == second
+
+
+def test_no_counts_cross_to_the_host_inside_a_sweep(monkeypatch):
+    original = sampler.Sampler._sweep
+
+    def guarded(*arguments):
+        with jax.transfer_guard_device_to_host("disallow_explicit"):
+            groups, records = original(*arguments)
+        assert all(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves((groups, records)))
+        return groups, records
+
+    monkeypatch.setattr(sampler.Sampler, "_sweep", guarded)
+    assert np.isfinite(cx.fit_topics(planted(documents=20)[0], 3, sweeps=3).log_joint).all()
+
+
+def test_more_sweeps_and_other_priors_compile_nothing(compilations):
+    corpus = planted(documents=21)[0]
+    cx.fit_topics(corpus, 3, sweeps=2, alpha=0.1, beta=0.1)
+    with compilations() as later:
+        cx.fit_topics(corpus, 3, sweeps=30, alpha=0.5, beta=0.01)
+    assert not later
+
+
+def test_the_library_changes_no_jax_setting():
+    before = dict(jax.config.values)
+    cx.conceptualize(["oak", "elm"])
+    cx.fit_topics([[["a"], ["b"]]], 2, sweeps=2)
+    assert jax.config.values == before
