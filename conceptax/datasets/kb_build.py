@@ -13,7 +13,6 @@ import xxhash
 from scipy import sparse
 
 from conceptax.datasets.distinct import (
-    fingerprints,
     gather,
     in_parts,
     number_strings,
@@ -127,9 +126,10 @@ def _assemble(
     batches: Iterable[Counts], name: str, notice: str, label: str, progress: bool
 ) -> KnowledgeBase:
     with progress_bar("Reading rows", None, progress) as advance:
-        cells, hashes, counts = _collect(batches, advance)
+        cells, counts = _collect(batches, advance)
+        pa.default_memory_pool().release_unused()
     with progress_bar("Indexing", _INDEXING_STEPS, progress) as advance:
-        distinct, codes = number_strings(cells, hashes)
+        distinct, codes = number_strings(cells)
         advance(1)
         spellings = _spellings(distinct)
         del distinct
@@ -162,17 +162,14 @@ def _assemble(
 
 def _collect(
     batches: Iterable[Counts], advance: Callable[[int], None]
-) -> tuple[list[pa.LargeStringArray], list[np.ndarray], np.ndarray]:
-    """Every row's concept and then every row's instance, their fingerprints, and the counts."""
-    concepts, instances, counts = [], [], []
-    with ThreadPoolExecutor(1) as beside:
-        for batch in batches:
-            concepts.append((batch.concepts, beside.submit(fingerprints, batch.concepts)))
-            instances.append((batch.instances, beside.submit(fingerprints, batch.instances)))
-            counts.append(batch.counts)
-            advance(len(batch.counts))
-    cells, hashes = zip(*concepts, *instances, strict=True)
-    return list(cells), [each.result() for each in hashes], np.concatenate(counts)
+) -> tuple[list[pa.LargeStringArray], np.ndarray]:
+    """Every row's concept and then every row's instance, and the counts."""
+    read = []
+    for batch in batches:
+        read.append(batch)
+        advance(len(batch.counts))
+    concepts, instances, counts = zip(*read, strict=True)
+    return [*concepts, *instances], np.concatenate(counts)
 
 
 def _spellings(chunks: Sequence[pa.LargeStringArray]) -> _Spellings:

@@ -1,10 +1,12 @@
 """The one reader of delimited tables, as people and spreadsheets save them."""
 
 import csv
-import io
+import re
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,7 @@ from conceptax.errors import InputError, require
 DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma"}
 MAX_ROW = 1 << 24
 _HEAD_LINES = 50
+_PARSERS = 3
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,16 @@ class _Layout:
     places: dict[str, int]
     unread: tuple[str, ...] = ()
 
+    @property
+    def is_quoted(self) -> bool:
+        """Probase's terms may open with a quote that never closes, so tabs pair no quotes."""
+        return self.delimiter != "\t"
+
+
+class _Block(NamedTuple):
+    text: str
+    line: int
+
 
 def read_table(
     path: PathLike,
@@ -68,7 +81,14 @@ def read_table(
             if len(line) == MAX_ROW:
                 raise InputError(f"{path}, line {number}: is over {MAX_ROW:,} characters long")
         layout = _find_layout(path, head, titles, required, order)
-        yield from _stream(path, _Utf8Stream("".join(head[layout.skipped_lines :]), text), layout)
+        with ThreadPoolExecutor(_PARSERS) as pool:
+            parsing: deque[Future[Rows]] = deque()
+            for block in _blocks(path, "".join(head[layout.skipped_lines :]), text, layout):
+                parsing.append(pool.submit(_parse, path, block, layout))
+                if len(parsing) > 2 * _PARSERS:
+                    yield parsing.popleft().result()
+            require(parsing, f"{path}: has a header and no rows")
+            yield from (each.result() for each in parsing)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -146,76 +166,79 @@ def _is_number(cell: str) -> bool:
     return cell.replace(".", "", 1).isdecimal()
 
 
-class _Utf8Stream(io.RawIOBase):
-    """Text that was read already, then the rest, as the UTF-8 that Arrow parses."""
+def _blocks(path: PathLike, start: str, rest: IO[str], layout: _Layout) -> Iterator[_Block]:
+    """Runs of whole rows.
 
-    def __init__(self, head: str, rest: IO[str]) -> None:
-        self._pending = head.encode()
-        self._rest = rest
+    Arrow could cut them itself, but would read the Python file from a thread of its own, which
+    crashes or hangs the interpreter if it is still reading when a refusal ends the process.
+    """
+    other = f"[^{layout.delimiter}\\n]"
+    # A quote opens a cell only at the cell's start; elsewhere it is text, as in 12" single.
+    quote = f'(?:(?<!{other})"(?:[^"]*+"")*+[^"]*+"|(?<={other})")'
+    whole_rows = re.compile(f'(?:(?:[^"\\n]*+{quote})*+[^"\\n]*+\\n)*+')
+    line, held = layout.skipped_lines + 1, start
+    while (more := rest.read(MAX_ROW // 8)) or held:
+        held += more or ("" if held.endswith("\n") else "\n")
+        rows = whole_rows.match(held) if layout.is_quoted and '"' in held else None
+        end = rows.end() if rows else held.rfind("\n") + 1
+        if end:
+            yield _Block(held[:end], line)
+            line, held = line + held.count("\n", 0, end), held[end:]
+        require(more or not held, f"{path}, line {line}: a quote never closes")
+        require(
+            len(held) < MAX_ROW,
+            f"{path}, line {line}: is over {MAX_ROW:,} characters long, or a quote never closes",
+        )
 
-    def readable(self) -> bool:
-        return True
 
-    def read(self, size: int = -1) -> bytes:
-        while len(self._pending) < size and (text := self._rest.read(size)):
-            self._pending += text.encode()
-        chunk, self._pending = self._pending[:size], self._pending[size:]
-        return chunk
-
-
-def _stream(path: PathLike, source: _Utf8Stream, layout: _Layout) -> Iterator[Rows]:
+def _parse(path: PathLike, block: _Block, layout: _Layout) -> Rows:
     misshapen: list[pa.csv.InvalidRow] = []
 
     def note(row: pa.csv.InvalidRow) -> str:
         misshapen.append(row)
-        return "error" if row.text.replace(layout.delimiter, "").strip() else "skip"
+        return "skip" if not row.text.replace(layout.delimiter, "").strip(' \t"') else "error"
 
+    content = pa.BufferOutputStream()  # Arrow's own memory, which its threads can free
+    content.write(block.text.encode())
     names = [str(place) for place in range(layout.width)]
-    # Probase's terms may open with a quote that never closes, so Arrow must not pair quotes there.
-    quoted = layout.delimiter != "\t"
-    rows_read = extra_lines = 0
     try:
-        for batch in pa.csv.open_csv(
-            source,
-            pa.csv.ReadOptions(column_names=names, block_size=MAX_ROW, use_threads=False),
+        table = pa.csv.read_csv(
+            pa.BufferReader(whole := content.getvalue()),
+            pa.csv.ReadOptions(column_names=names, block_size=len(whole) + 1, use_threads=False),
             pa.csv.ParseOptions(
                 delimiter=layout.delimiter,
-                quote_char='"' if quoted else False,
-                newlines_in_values=quoted,
+                quote_char='"' if layout.is_quoted else False,
+                newlines_in_values=layout.is_quoted,
                 ignore_empty_lines=False,
                 invalid_row_handler=note,
             ),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        ):
-            index = rows_read + np.arange(len(batch))
-            rows_read += len(batch)
-            skipped_before = [row.number - 1 - count for count, row in enumerate(misshapen)]
-            lines = index + np.searchsorted(skipped_before, index, "right")
-            lines += layout.skipped_lines + extra_lines + 1
-            if quoted:
-                breaks = sum(pc.count_substring(cells, "\n").to_numpy() for cells in batch.columns)
-                lines += np.cumsum(breaks) - breaks
-                extra_lines += int(np.sum(breaks))
-            columns = {
-                name: batch[place] if quoted else _unquote(batch[place])
-                for name, place in layout.places.items()
-            }
-            yield _without_blanks(
-                Rows(path, layout.delimiter, columns, lines, layout.unread), batch
-            )
+            pa.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            ),
+        )
     except pa.ArrowInvalid as error:
-        if misshapen and "Expected" in str(error):
-            row = misshapen[-1]
-            raise InputError(
-                f"{path}, line {row.number + layout.skipped_lines + extra_lines}: expected "
-                f"{layout.width} {DELIMITERS[layout.delimiter]}-separated columns but found "
-                f"{row.actual_columns}"
-            ) from None
-        if "Empty CSV" in str(error):
-            raise InputError(f"{path}: has a header and no rows") from None
+        require(misshapen, f"{path}, from line {block.line}: {error}")
+        row = misshapen[-1]
+        above = block.text[: ("\n" + block.text).find(f"\n{row.text}\n")].count("\n")
         raise InputError(
-            f"{path}: a row is over {MAX_ROW:,} characters long, or a quote never closes"
+            f"{path}, line {block.line + max(above, row.number - 1)}: expected {layout.width} "
+            f"{DELIMITERS[layout.delimiter]}-separated columns but found {row.actual_columns}"
         ) from None
+
+    cells = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table]
+    lines = np.arange(len(table))
+    if misshapen:
+        skipped_before = [row.number - 1 - count for count, row in enumerate(misshapen)]
+        lines += np.searchsorted(skipped_before, lines, "right")
+    if layout.is_quoted and '"' in block.text:
+        breaks = sum(pc.count_substring(each, "\n").to_numpy() for each in cells)
+        lines += np.cumsum(breaks) - breaks
+    columns = {
+        name: cells[place] if layout.is_quoted else _unquote(cells[place])
+        for name, place in layout.places.items()
+    }
+    rows = Rows(path, layout.delimiter, columns, lines + block.line, layout.unread)
+    return _without_blanks(rows, cells)
 
 
 def _unquote(cells: pa.Array) -> pa.Array:
@@ -229,9 +252,9 @@ def _unquote(cells: pa.Array) -> pa.Array:
     return pc.replace_with_mask(cells, opens, bare)
 
 
-def _without_blanks(rows: Rows, batch: pa.RecordBatch) -> Rows:
-    filled = np.zeros(len(batch), bool)
-    for cells in batch.columns:
+def _without_blanks(rows: Rows, all_columns: list[pa.Array]) -> Rows:
+    filled = np.zeros(len(rows.lines), bool)
+    for cells in all_columns:
         filled |= pc.binary_length(pc.utf8_trim(cells, ' \t"')).to_numpy() > 0
         if filled.all():
             return rows
