@@ -49,7 +49,7 @@ def test_input_gives_one_line_a_document_in_order(tmp_path, run):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ('{"terms": "oak"}', "Expected `array`"),
+        ('{"terms": "oak"}', "Expected `array"),
         ('{"terms": ["oak"', "truncated"),
         ('{"words": []}', "terms"),
         ('{"terms": [{"term": "oak", "position": -1}]}', "position"),

@@ -3,6 +3,8 @@ import csv
 import gzip
 import io
 import lzma
+import subprocess
+import sys
 import warnings
 import zipfile
 
@@ -31,6 +33,7 @@ def zipped(content):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as writer:
         writer.writestr("data-concept/relations.txt", content)
+        writer.writestr("data-concept/README.txt", "About these counts")
     return archive.getvalue()
 
 
@@ -101,7 +104,13 @@ def test_columns_and_encoding_settle_the_rest(tmp_path):
         ("a\tb\t1e999\n", ["line 1", "between"]),
         ("a\tb\t1\na\tc\t\n", ["line 2", "count ''"]),
         ("a\tb\t1\na\tc\t1,234\n", ["line 2", "'1,234'"]),
-        ("a;b;1\na;c;1.234\n", ["line 2", "thousands"]),
+        ("a;b;1\na;c;1.234\n", ["line 2", "thousands", "--decimal"]),
+        ("a\tb\t1\na\tc\t1.200\n", ["line 2", "--decimal"]),
+        ('a,b,1\na,b,2\na,c,"1\n', ["line 3", "never closes"]),
+        ('concept,instance,count,note\na,b,1,"x\ny"\na,c\n', ["line 4", "found 2"]),
+        ("concept,instance,seen\na,b,3\n", ["'seen'", "count=HEADING"]),
+        ("kind,animal,seen\na,b,3\n", ["line 1", "concept=HEADING"]),
+        (f"a\tb\t1\na\t{'x' * 10_001}\t1\n", ["line 2", "10,000 bytes"]),
         ("T\nconcept,instance,count\na,b,1\n\na,c\n", ["line 5", "expected 3", "found 2"]),
         ("a\tb\t1\na\tc\t1\tx\n", ["line 2", "found 4"]),
         ("a\tb\n", ["line 1", "--columns"]),
@@ -132,6 +141,63 @@ def test_line_numbers_hold_across_batches(tmp_path, monkeypatch):
     for last in ("a\tb\tx\n", "a\tb\n"):
         with pytest.raises(cx.InputError, match="line 901:"):
             cx.build_kb(write(tmp_path, "long.txt", "a\tb\t1\n \n\n" * 300 + last))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_blocks_hold_the_rows_that_the_csv_module_reads(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_ROW", 256)
+    generator = np.random.default_rng(seed)
+    cells = ["x", '12" single', '"a,b"', '"a\nb"', '"""q"" z"', '"a\n""\n,"', '""', '"a"b"', "é"]
+    text = "a,b,c\n" + "".join(f"k,{','.join(generator.choice(cells, 2))}\n" for _ in range(400))
+    reader, expected, line = csv.reader(io.StringIO(text)), [], 1
+    for row in reader:
+        expected.append((line, *row[1:]))
+        line = reader.line_num + 1
+    batches = list(
+        tables.read_table(write(tmp_path, "t.csv", text), {"b": {"b"}, "c": {"c"}}, ["b"], None)
+    )
+    assert len(batches) > 50
+    assert expected[1:] == [
+        row
+        for rows in batches
+        for row in zip(rows.lines, *(rows.columns[name].to_pylist() for name in "bc"), strict=True)
+    ]
+
+
+def test_an_endless_line_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_ROW", 256)
+    with pytest.raises(cx.InputError, match="line 61: is over 256"):
+        cx.build_kb(write(tmp_path, "long.txt", "a\tb\t1\n" * 60 + "x" * 1000))
+
+
+def test_a_large_refused_file_ends_the_process_cleanly(tmp_path):
+    file = write(
+        tmp_path, "big.txt.gz", gzip.compress(b"a\tb\t1\na\tb\n" + b"a\tb\t1\n" * 2**24, 1)
+    )
+    command = [sys.executable, "-m", "conceptax", "kb", "build", file, "--out", tmp_path / "kb"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("decimal", "cells"),
+    [(",", ["1.200", "2,5", "1\u00a0000,5"]), (".", ["1,200", "2.500", "1 000.5"])],
+)
+def test_the_decimal_mark_settles_numbers(decimal, cells, tmp_path):
+    file = write(tmp_path, "kb.csv", "".join(f"a;{n};{cell}\n" for n, cell in enumerate(cells)))
+    assert cx.build_kb(file, decimal=decimal).instances("a")["count"].tolist() == [
+        1200,
+        1000.5,
+        2.5,
+    ]
+    with pytest.raises(cx.InputError, match="line 2"):
+        other_mark = "." if decimal == "," else ","
+        cx.build_kb(write(tmp_path, "kb.csv", f"a;b;1\na;c;2{other_mark}5\n"), decimal=decimal)
+
+
+def test_a_title_above_a_table_with_no_header_is_skipped_aloud(tmp_path):
+    with pytest.warns(cx.ConceptaxWarning, match="above line 3"):
+        assert cx.build_kb(write(tmp_path, "kb.txt", "Counts\n\n" + RAW)).info.pairs == len(ROWS)
 
 
 def test_skipped_rows_are_counted_in_one_warning(tmp_path, run):

@@ -1,5 +1,6 @@
 """Tables for people and JSON Lines for programs. Users' text is never read as markup."""
 
+import io
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -48,6 +49,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         table.add_column(Text(heading), justify="right" if numeric else "left", overflow="fold")
     for row in listed:
         table.add_row(*(Text(printable(_cell(value))) for value in row))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack a term's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     # In a pipe, a row stays on one line.
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
 

@@ -72,8 +72,9 @@ def open_text(
                 raise InputError(f"unknown encoding {encoding!r}") from None
             yield text
     except UnicodeError as error:
+        reason = getattr(error, "reason", error)  # its position counts from a buffer, not the file
         raise InputError(
-            f"{path}: is not {encoding} text ({error}); name its encoding with --encoding"
+            f"{path}: is not {encoding} text ({reason}); name its encoding with --encoding"
         ) from None
     except (OSError, EOFError, zipfile.BadZipFile, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None

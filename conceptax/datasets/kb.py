@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,7 @@ FILE_NAME = "kb.arrow"
 UNKNOWN = -1
 TYPICALITY_SMOOTHING = 1e-4
 
-type Score = Literal["probability", "typicality", "basic"]
+_SCORES = ("probability", "typicality", "basic")
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class KnowledgeBase:
     def rank_concepts(
         self,
         term: str,
-        by: Score = "basic",
+        by: str = "basic",
         top: int | None = None,
         smoothing: float = TYPICALITY_SMOOTHING,
     ) -> pd.DataFrame:
@@ -134,8 +134,7 @@ class KnowledgeBase:
         "probability" is P(c|e), "typicality" is P(e|c), and "basic" is basic-level categorisation:
         P(c|e) · (n(c, e) + ε) / (n(c) + ε·instances), where ε is `smoothing`.
         """
-        choices = get_args(Score.__value__)
-        require(by in choices, f"rank by one of {', '.join(choices)}, not {by!r}")
+        require(by in _SCORES, f"rank by one of {', '.join(_SCORES)}, not {by!r}")
         require(0 <= smoothing < np.inf, f"smoothing must be 0 or more, not {smoothing}")
         term_id = self._known(term)
         _, concepts, weights = self.rows(np.array([term_id]))

@@ -48,6 +48,7 @@ def build_kb(
     name: str | None = None,
     notice: str = "",
     encoding: str = "utf-8",
+    decimal: str | None = None,
     progress: bool = False,
 ) -> KnowledgeBase:
     """Build from one source of counts or several. Repeated pairs are summed.
@@ -60,6 +61,7 @@ def build_kb(
             `concept=kind,instance=animal`.
         weights: a factor on each source's counts.
         notice: licence terms to keep with the counts. Those of merged knowledge bases are added.
+        decimal: "." or ",", for counts written like 1,200 or 2,5.
     """
     given = list(path) if isinstance(path, list | tuple) else [path]
     require(given, "give at least one source of counts")
@@ -75,7 +77,7 @@ def build_kb(
     def batches() -> Iterator[Counts]:
         for source, label, weight in zip(sources, labels, weights, strict=True):
             is_empty = True
-            for batch in read_counts(source, columns, encoding):
+            for batch in read_counts(source, columns, encoding, decimal):
                 if weight != 1:
                     batch = batch._replace(counts=batch.counts * weight)
                     problem = f"{label}: with the weight {weight:g}, a count {RANGE_PROBLEM}"
@@ -112,7 +114,7 @@ def _resolved(source: object) -> Source:
             f"expected a path, a data frame or a knowledge base but got a {type(source).__name__}; "
             "kb_from_counts takes triples"
         )
-    return source  # type: ignore[return-value]
+    return source
 
 
 class _Spellings(NamedTuple):

@@ -51,7 +51,10 @@ def label_of(source: Source) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else "data frame"
 
 
-def read_counts(source: Source, columns: Columns, encoding: str) -> Iterator[Counts]:
+def read_counts(
+    source: Source, columns: Columns, encoding: str, decimal: str | None
+) -> Iterator[Counts]:
+    require(decimal in (None, ".", ","), f"the decimal mark must be . or , and not {decimal!r}")
     if isinstance(source, KnowledgeBase):
         yield from _counts_of(source)
         return
@@ -75,7 +78,7 @@ def read_counts(source: Source, columns: Columns, encoding: str) -> Iterator[Cou
                 rows.refuse(broken, column, "spans lines; a quote may be unclosed")
             rows.refuse(np.diff(bounds) > MAX_NAME, column, f"is over {MAX_NAME:,} bytes long")
         if len(rows.lines):
-            yield Counts(rows.columns["concept"], rows.columns["instance"], _numbers(rows))
+            yield Counts(rows.columns["concept"], rows.columns["instance"], _numbers(rows, decimal))
 
 
 def _parse_columns(
@@ -101,25 +104,46 @@ def _parse_columns(
     return {name: {heading} for name, heading in zip(names, headings, strict=True)}, None
 
 
-def _numbers(rows: Rows) -> np.ndarray:
+def _numbers(rows: Rows, decimal: str | None) -> np.ndarray:
     if "count" not in rows.columns:
         return np.ones(len(rows.lines))
     cells = rows.columns["count"]
     if not pc.all(pc.ascii_is_decimal(cells)).as_py():
         cells = pc.utf8_trim_whitespace(cells)
+        if rows.delimiter:  # the numbers of a data frame were never typed
+            cells = _with_point(cells, decimal) if decimal else _unambiguous(cells, rows)
         rows.refuse(
             pc.invert(pc.match_substring_regex(cells, _NUMBER)),
             "count",
             "is not a plain number such as 1234 or 0.5; if the columns stand in another order, "
             f"give it with --columns, and for a header of other words say {_BY_HEADING}",
         )
-        if rows.delimiter == ";":
-            grouped = pc.match_substring_regex(cells, r"^[1-9]\d{0,2}\.\d{3}$")
-            rows.refuse(grouped, "count", "may hold a thousands separator; save it without")
     counts = cells.cast(pa.float64()).to_numpy()
     rows.refuse(counts < 0, "count", "is negative")
     rows.refuse(out_of_range(counts), "count", RANGE_PROBLEM)
     return counts
+
+
+def _with_point(cells: pa.Array, decimal: str) -> pa.Array:
+    """The numbers with a decimal point and no thousands separators."""
+    separator = rf"[{'.' if decimal == ',' else ','}' \x{{a0}}\x{{202f}}]"
+    grouped = pc.match_substring_regex(cells, rf"^\d{{1,3}}({separator}\d{{3}})+([{decimal}]\d+)?$")
+    cells = pc.if_else(grouped, pc.replace_substring_regex(cells, separator, ""), cells)
+    # A point that is left where the mark is a comma must not pass as a number.
+    is_stray = pc.match_substring_regex(cells, separator)
+    return pc.if_else(is_stray, "?", pc.replace_substring(cells, decimal, "."))
+
+
+def _unambiguous(cells: pa.Array, rows: Rows) -> pa.Array:
+    """Refuse 1,5 and 1,500, and 1.500 where nothing shows that its point is a decimal point."""
+    doubtful = np.asarray(pc.match_substring_regex(cells, r"^\d[\d.]*[,' \x{a0}\x{202f}][\d.,]*\d"))
+    grouped = np.asarray(pc.match_substring_regex(cells, r"^[1-9]\d{0,2}(\.\d{3})+$"))
+    pointed = np.asarray(pc.match_substring(cells, "."))
+    if rows.delimiter == ";" or (np.array_equal(grouped, pointed) and not pointed.all()):
+        doubtful = doubtful | grouped
+    problem = "may hold a thousands separator or a decimal mark; say --decimal . or --decimal ,"
+    rows.refuse(doubtful, "count", problem)
+    return cells
 
 
 def _counts_of(kb: KnowledgeBase) -> Iterator[Counts]:

@@ -55,7 +55,7 @@ def with_terms(document: Document, kb: KnowledgeBase) -> Document:
     if not len(document.spans):
         return document
     words = locate_words(text, language)
-    starts, ends = np.array(document.spans).T
+    starts, ends = np.array(document.spans)[:, 0], np.array(document.spans)[:, 1]
     firsts, lasts = words.ends.searchsorted(starts, "right"), words.starts.searchsorted(ends) - 1
     names, _ = choose_forms(document.terms, lasts, words, kb.term_counts, language)
     sentences = words.sentences[firsts].tolist()

@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from conceptax.datasets.files import PathLike, open_text
 from conceptax.datasets.names import fold
-from conceptax.errors import InputError, require
+from conceptax.errors import InputError, require, warn
 
 DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma"}
 MAX_ROW = 1 << 24
@@ -151,7 +151,12 @@ def _find_layout(
         )
         raise InputError(f"{path}: found no header with the column {wanted}")
     rows = tables[marks[0]]
-    first = next((number for number, cells in enumerate(rows) if any(cells)), 0)
+    filled = [sum(map(bool, cells)) for cells in rows]
+    first = next((number for number, count in enumerate(filled) if count), 0)
+    start = next((number for number, count in enumerate(filled) if count > 1), first)
+    if start > first and not filled[start - 1]:
+        warn(f"{path}: took what stands above line {start + 1} for a title, and skipped it")
+        first = start
     cells = rows[first]
     is_open = order[-1] == "..."
     require(
