@@ -1,0 +1,142 @@
+"""A user's own entities, which give mentions their candidates by alias."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from conceptax.datasets.files import PathLike, format_suffix, read_json_lines
+from conceptax.datasets.mentions import (
+    Candidate,
+    Mention,
+    MentionDocument,
+    MentionDocumentLike,
+    as_mention_documents,
+)
+from conceptax.datasets.names import fold
+from conceptax.datasets.spotting import lexicon_of, spot
+from conceptax.datasets.tables import read_table
+from conceptax.errors import InputError, require, warn
+
+MOST_CANDIDATES = 50
+SEPARATOR = "|"
+_TITLES = {
+    "id": {"id", "entity", "entity id"},
+    "name": {"name", "title", "label"},
+    "aliases": {"aliases", "alias"},
+    "description": {"description"},
+    "popularity": {"popularity"},
+    "types": {"types", "type"},
+    "links": {"links"},
+}
+
+
+class Entity(Candidate, frozen=True):
+    aliases: tuple[str, ...] = ()
+
+
+class EntityTable:
+    """Entities by alias. Letter case, spacing, `_` and Unicode form do not matter.
+
+    Each entity is a dictionary of `id` and any of `name`, `aliases`, `description`, `popularity`,
+    `types` and `links`. Its id and its name are aliases too.
+    """
+
+    def __init__(self, entities: Iterable[Entity | Mapping[str, Any]]) -> None:
+        by_alias: defaultdict[str, list[Candidate]] = defaultdict(list)
+        ids: set[str] = set()
+        linked: set[str] = set()
+        for entity in map(_as_entity, entities):
+            require(entity.id.strip(), "an entity has an empty id")
+            require(entity.id not in ids, f"the entity {entity.id!r} is listed twice")
+            ids.add(entity.id)
+            linked.update(entity.links or ())
+            candidate = _as_candidate(entity)
+            for alias in {*map(fold, (entity.id, entity.name or "", *entity.aliases))} - {""}:
+                by_alias[alias].append(candidate)
+        require(ids, "the entity table has no entities")
+        if unknown := linked - ids:
+            warn(f"{len(unknown):,} links name no entity of the table, such as {min(unknown)!r}")
+        self._size = len(ids)
+        self._by_alias = {
+            alias: sorted(listed, key=lambda each: (-(each.popularity or 0), each.id))
+            for alias, listed in by_alias.items()
+        }
+        self._lexicon = lexicon_of(self._by_alias)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __repr__(self) -> str:
+        return f"EntityTable({len(self):,} entities, {len(self._by_alias):,} aliases)"
+
+    def candidates(self, alias: str) -> list[Candidate]:
+        """The most popular entities that go by this name, up to 50."""
+        return self._by_alias.get(fold(alias), [])[:MOST_CANDIDATES]
+
+    def annotate(self, documents: Iterable[MentionDocumentLike]) -> Iterator[MentionDocument]:
+        """Find the mentions of texts that give none, and the candidates of mentions without."""
+        for document in as_mention_documents(documents):
+            text, mentions = document.text, document.mentions
+            if mentions is None:
+                spots = spot(text, self._lexicon, plurals=False)
+                mentions = [Mention(each.start, each.end) for each in spots]
+            filled = [
+                replace(each, candidates=self.candidates(text[each.start : each.end]))
+                if each.candidates is None
+                else each
+                for each in mentions
+            ]
+            yield replace(document, mentions=filled)
+
+
+def _as_entity(entity: Entity | Mapping[str, Any]) -> Entity:
+    try:
+        return entity if isinstance(entity, Entity) else msgspec.convert(entity, Entity)
+    except msgspec.ValidationError as error:
+        raise InputError(f"not an entity: {error}") from None
+
+
+def _as_candidate(entity: Entity) -> Candidate:
+    fields = {name: getattr(entity, name) for name in Candidate.__struct_fields__}
+    # An id such as Q90 says nothing that a mention could match, so an alias stands in for it.
+    if entity.aliases and not any(fold(alias) in fold(entity.id) for alias in entity.aliases):
+        fields["name"] = entity.name or entity.aliases[0]
+    return Candidate(**fields)
+
+
+def read_entities(path: PathLike, encoding: str = "utf-8") -> EntityTable:
+    """Read JSON Lines, or a table with a header in which `|` separates aliases, types and links."""
+    if format_suffix(path) in (".jsonl", ".json", ".ndjson"):
+        entities = list(read_json_lines(path, Entity, lambda entity: entity, encoding))
+    else:
+        entities = list(_from_table(path, encoding))
+    try:
+        return EntityTable(entities)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _from_table(path: PathLike, encoding: str) -> Iterator[Entity]:
+    for rows in read_table(path, _TITLES, ["id"], None, encoding):
+        columns = [[cell.strip() for cell in each.to_pylist()] for each in rows.columns.values()]
+        for line, cells in zip(rows.lines, zip(*columns, strict=True), strict=True):
+            try:
+                yield _from_cells(list(rows.columns), cells)
+            except InputError as error:
+                raise InputError(f"{path}, line {line}: {error}") from None
+
+
+def _from_cells(names: Sequence[str], cells: Sequence[str]) -> Entity:
+    fields: dict[str, Any] = {name: cell for name, cell in zip(names, cells, strict=True) if cell}
+    require("id" in fields, "the id is empty")
+    for name in fields.keys() & {"aliases", "types", "links"}:
+        fields[name] = tuple(filter(None, map(str.strip, fields[name].split(SEPARATOR))))
+    if written := fields.get("popularity"):
+        try:
+            fields["popularity"] = float(written)
+        except ValueError:
+            raise InputError(f"popularity {written!r} must be a number such as 1234.5") from None
+    return Entity(**fields)

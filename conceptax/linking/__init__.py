@@ -1,0 +1,1 @@
+"""Entity linking: candidates, features and linkers."""

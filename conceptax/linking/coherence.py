@@ -1,0 +1,84 @@
+"""How well a candidate goes with what the document's other mentions are believed to mean."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from conceptax.linking.bags import Bags, cells, matrix, row_dots, summed, unit_rows
+from conceptax.linking.features import Features
+from conceptax.linking.table import CandidateTable
+
+_NEIGHBOURS = 3
+_LEAST_BELIEF = 0.02
+
+
+class Coherence:
+    """`likenesses` name vectors of rows, by which a candidate can resemble the others."""
+
+    def __init__(self, table: CandidateTable, likenesses: Mapping[str, Bags]) -> None:
+        self.table = table
+        self.likenesses = {name: bags for name, bags in likenesses.items() if bags.nnz}
+        self.name, self.names = table.name[table.mention], table.longer_names.shape[0]
+        self.linked = (table.links + table.links.T).sign().tocsr()
+        self.mutual = table.links.multiply(table.links.T).tocsr()
+        self.near = _nearby_mentions(table)
+
+    def features(self, beliefs: np.ndarray) -> Features:
+        table, name = self.table, self.name
+        beliefs = beliefs * (beliefs > _LEAST_BELIEF)
+        # A name that is repeated has one vote.
+        votes = beliefs / table.repeats
+        by_name = summed(name, self.names, table.row_nodes, votes)
+        by_node, own = by_name.sum(0), cells(by_name, name, table.node)
+        longer = cells(table.longer_names @ by_name, name, table.node)
+        features = {
+            "coreference.longer_name": np.minimum(longer, 1),
+            "coreference.other_names": np.minimum(by_node[table.node] - own, 1),
+            "coreference.same_name": (own - votes)
+            * table.repeats
+            / np.maximum(table.repeats - 1, 1),
+        }
+        if table.links.nnz:
+            features |= self._by_links(beliefs, np.minimum(by_node, 1))
+        others = np.bincount(table.row_document, votes)[table.row_document]
+        others -= np.bincount(name, votes)[name]
+        for label, bags in self.likenesses.items():
+            in_document = summed(table.row_document, len(table.documents), bags, votes)
+            alike = row_dots(bags, in_document, table.row_document)
+            alike -= row_dots(bags, summed(name, self.names, bags, votes), name)
+            nearby = self.near @ summed(table.mention, len(table.mentions), bags, beliefs)
+            # The offset keeps the root from magnifying the rounding of that difference.
+            features[label] = 2 * np.sqrt(np.maximum(alike, 0) / (others + 1) + 0.01) - 0.2
+            features[f"{label}_nearby"] = 2 * row_dots(bags, nearby, table.mention)
+        return features
+
+    def _by_links(self, beliefs: np.ndarray, by_node: np.ndarray) -> Features:
+        table, node = self.table, self.table.node
+        support = (self.linked @ by_node)[node]
+        nearby = self.near @ summed(table.mention, len(table.mentions), table.row_nodes, beliefs)
+        # A link says more when it comes from an entity that has few.
+        rarity = 1 / np.sqrt(np.maximum(self.linked.sum(1), 1))
+        return {
+            "coherence.links": np.log1p(support),
+            "coherence.best_linked": (support + 0.5) / (table.peak(support) + 0.5) - 1,
+            "coherence.links_in": np.log1p(table.links.T @ by_node)[node],
+            "coherence.mutual_links": np.log1p(self.mutual @ by_node)[node],
+            "coherence.rare_links": np.log1p(3 * (self.linked @ (by_node * rarity)))[node],
+            "coherence.idle_links": np.log1p(self.linked.sum(1))[node] / 2,
+            "coherence.links_nearby": 2 * cells(nearby @ self.linked, table.mention, node),
+            "coherence.mutual_nearby": 2 * cells(nearby @ self.mutual, table.mention, node),
+        }
+
+
+def _nearby_mentions(table: CandidateTable) -> Bags:
+    """(mention, mention): weights on the few before and after it that have another name."""
+    starts, ends = np.array([(each.start, each.end) for each in table.mentions]).T
+    order, size = np.lexsort((ends, starts, table.document)), len(table.mentions)
+    steps = range(1, _NEIGHBOURS + 1)
+    first = np.concatenate([order[:-step] for step in steps])
+    second = np.concatenate([order[step:] for step in steps])
+    weight = np.concatenate([np.full(len(order[step:]), 1 / step) for step in steps])
+    kept = table.document[first] == table.document[second]
+    kept &= table.name[first] != table.name[second]
+    forward = matrix(first[kept], second[kept], (size, size), weight[kept])
+    return unit_rows((forward + forward.T).tocsr(), 1)

@@ -1,0 +1,95 @@
+"""All of the joint linker's features for one table, in named groups."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from conceptax.datasets.kb import KnowledgeBase
+from conceptax.linking import features as general
+from conceptax.linking.bags import unit_rows
+from conceptax.linking.coherence import Coherence
+from conceptax.linking.concepts import ConceptEvidence
+from conceptax.linking.cues import Cues
+from conceptax.linking.features import Features
+from conceptax.linking.memory import Cue
+from conceptax.linking.table import CandidateTable
+from conceptax.linking.topics import Topics
+
+GROUPS = ("prior", "string", "coreference", "context", "concepts", "topics", "coherence", "memory")
+_GENERAL = {
+    "list": general.list_features,
+    "prior": general.prior_features,
+    "string": general.string_features,
+    "coreference": general.coreference_features,
+    "context": general.context_features,
+}
+_TITLE_ODDS = 8
+
+
+def group_of(feature: str) -> str:
+    return feature.partition(".")[0]
+
+
+def _grouped(group: str, features: Features) -> Features:
+    return {f"{group}.{name}": values for name, values in features.items()}
+
+
+class Evidence:
+    """What the table says before any gold link is counted, or any mention decided.
+
+    Concepts and topics, which take the most work, are left out unless `groups` has them.
+    """
+
+    def __init__(
+        self,
+        table: CandidateTable,
+        groups: Collection[str],
+        kb: KnowledgeBase,
+        topics: Topics | None,
+    ) -> None:
+        self.table, self.groups = table, groups
+        self.concepts = ConceptEvidence(table, kb) if "concepts" in groups else None
+        self.shares = topics.infer(table) if topics else None
+        self.features: Features = {}
+        for group, compute in _GENERAL.items():
+            self.features |= _grouped(group, compute(table))
+        if self.concepts:
+            self.features |= _grouped("concepts", self.concepts.features())
+        if topics and self.shares:
+            self.features |= _grouped("topics", topics.features(table, self.shares))
+
+    @property
+    def first_guess(self) -> np.ndarray:
+        """A fixed rule's probabilities, against which counts of gold links are measured."""
+        is_title = self.features["string.title"]
+        return self.table.shares(self.table.prior * np.where(is_title, _TITLE_ODDS, 1))
+
+    def cues(self) -> dict[str, Cue]:
+        cues = Cues(self.table)
+        found = cues.of_words() if "memory" in self.groups else {}
+        if self.shares:
+            found |= cues.of_topics(self.shares)
+        if self.concepts:
+            found |= cues.of_concepts(self.concepts.of_mentions)
+        return found
+
+    @cached_property
+    def coherence(self) -> Coherence:
+        table = self.table
+        likenesses = {
+            "coherence.titles": unit_rows(table.title_extras),
+            "coherence.types": unit_rows(table.type_bags),
+            "coherence.descriptions": table.distinctive(table.description_extras),
+        }
+        if self.concepts:
+            likenesses["concepts.neighbours"] = self.concepts.of_candidates
+        return Coherence(table, likenesses)
+
+
+def design(features: Mapping[str, np.ndarray], names: Collection[str], size: int) -> np.ndarray:
+    """(row, feature). A feature for which the table lacks the fields is 0."""
+    columns = np.zeros((len(names), size), np.float32)
+    for column, name in zip(columns, names, strict=True):
+        column[:] = features.get(name, 0)
+    return columns.T

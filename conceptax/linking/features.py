@@ -1,0 +1,108 @@
+"""Features of a mention and a candidate that need no training. A missing field gives 0."""
+
+import numpy as np
+
+from conceptax.linking.bags import (
+    bags_of,
+    keys_of,
+    row_dots,
+    stop_words,
+    summed,
+    unit_rows,
+    words_of,
+)
+from conceptax.linking.table import CandidateTable
+
+type Features = dict[str, np.ndarray]
+
+_NEAR_CHARACTERS = 100
+_OPENING_WORDS = 6
+
+
+def list_features(table: CandidateTable) -> Features:
+    """What raises or lowers all of a mention's candidates against "none of these"."""
+    size = table.sizes[table.mention]
+    return {"listed": np.ones(len(table)), "size": np.log(size) / 2, "lone": size == 1}
+
+
+def prior_features(table: CandidateTable) -> Features:
+    is_ranked, is_counted = ~np.isnan(table.rank), ~np.isnan(table.popularity)
+    # Relative to the list, since one user's popularity is a probability and another's a count.
+    popularity = np.nan_to_num(table.popularity)
+    relative = popularity / np.maximum(table.peak(popularity), 1e-300)
+    return {
+        "ranked": is_ranked,
+        "rank": -np.log(table.place),
+        "first": is_ranked & (table.place == 1),
+        "counted": is_counted,
+        "popularity": is_counted * np.log(relative + 1e-4) / 2,
+        "share": table.shares(relative),
+    }
+
+
+def string_features(table: CandidateTable) -> Features:
+    mention, profile, stops = table.mention, table.profile, stop_words()
+    spelling = keys_of(table.spellings)[mention]
+    is_title = keys_of(map(" ".join, table.title_words))[profile] == spelling
+    is_head = keys_of(map(" ".join, table.head_words))[profile] == spelling
+    initials = keys_of(
+        "".join(word[0] for word in words if word not in stops) if len(words) > 1 else "-"
+        for words in table.head_words
+    )
+    last = keys_of(words[-1] if len(words) > 1 else "-" for words in table.head_words)
+    surface_size = np.maximum(np.diff(table.surface_bags.indptr), 1)[mention]
+    titles = bags_of(table.title_words, content=True)[profile]
+    covered = row_dots(titles, table.surface_bags, mention) / surface_size
+    openings = bags_of([words[:_OPENING_WORDS] for words in table.description_words], content=True)
+    is_dated = np.array([any(map(str.isdigit, words)) for words in table.title_words], bool)
+    is_acronym = initials[profile] == keys_of(map("".join, table.surface_words))[mention]
+    is_lower = np.array([surface.islower() for surface in table.surfaces], bool)[mention]
+    is_phrase = np.array([len(words) > 1 for words in table.surface_words], bool)[mention]
+    return {
+        "title": is_title,
+        "phrase_title": is_title & is_phrase,
+        "lower_case_title": is_title & is_lower,
+        "qualified_title": is_head & ~is_title,
+        "acronym": is_acronym,
+        "last_word": last[profile] == spelling,
+        "covered": covered,
+        "unrelated": (covered == 0) & ~is_acronym & ~is_head,
+        "same_stems": (covered == 1) & (np.diff(table.title_extras.indptr) == 0),
+        "extra_words": np.log1p(np.diff(table.title_extras.indptr)),
+        "dated": is_dated[profile],
+        "opening": row_dots(openings[profile], table.surface_bags, mention) / surface_size,
+    }
+
+
+def coreference_features(table: CandidateTable) -> Features:
+    """A short name often stands for a longer one in the same document."""
+    name, names = table.name[table.mention], table.longer_names.shape[0]
+    has_longer = np.diff(table.longer_names.indptr)[name] > 0
+    longer_words = table.longer_names @ summed(table.name, names, table.surface_bags)
+    extras = unit_rows(table.title_extras, 1)
+    spelled = summed(table.document, len(table.documents), bags_of([[s] for s in table.spellings]))
+    heads = bags_of([[" ".join(words)] for words in table.head_words])[table.profile]
+    is_longer = np.diff(extras.indptr) > 0
+    return {
+        "has_longer": has_longer,
+        "longer_words": row_dots(extras, longer_words.sign(), name),
+        "full_name": is_longer & (row_dots(heads, spelled, table.row_document) > 0),
+    }
+
+
+def context_features(table: CandidateTable) -> Features:
+    """The title and the description against the words of the document, and those nearby."""
+    near = bags_of(
+        [words_of(" ".join(sides)) for sides in table.surroundings(_NEAR_CHARACTERS)], content=True
+    )
+    title, description = unit_rows(table.title_extras, 1), table.description_extras
+    description = table.distinctive(description)
+    in_text = row_dots(description, table.text_bags, table.row_document)
+    return {
+        "title_in_text": row_dots(title, table.text_bags, table.row_document),
+        "title_nearby": row_dots(title, near, table.mention),
+        "description_in_text": in_text - table.peak(in_text),
+        "description_cosine": 10
+        * row_dots(description, unit_rows(table.text_bags), table.row_document),
+        "description_nearby": row_dots(description, near, table.mention),
+    }
