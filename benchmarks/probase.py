@@ -1,6 +1,6 @@
 """`kb build`, a first query and conceptualization, on a synthetic file of Probase's shape.
 
-uv run python -m benchmarks.probase FOLDER [--scale 0.1] [--only build,query,conceptualize]
+uv run python -m benchmarks.probase FOLDER [--scale 0.1] [--only peer,build,query,conceptualize]
 
 FOLDER keeps the file (about 1 GB) and the built knowledge base between runs.
 """

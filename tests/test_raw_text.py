@@ -127,6 +127,13 @@ def test_long_texts_take_the_nearest_terms_and_lists_take_all():
     assert "zinc" in wide.explain("mercury").neighbour.tolist()
 
 
+def test_other_languages(run):
+    kb = cx.kb_from_counts([("Obst", "Apfel", 1), ("Wort", "und", 1)])
+    assert find_terms("Äpfel und Birnen", kb, language="de-AT").terms == ["Apfel"]
+    assert "no list of function words" in run("concepts", "--text", "oak", "--language", "zz").err
+    run("concepts", "--text", "oak", "--language", "english").assert_refused("language code")
+
+
 def test_a_text_past_the_limit_is_refused(monkeypatch, run):
     monkeypatch.setattr(documents, "MAX_TEXT", 10)
     run("concepts", "--text", "oak " * 3).assert_refused("limit")

@@ -16,6 +16,7 @@ from conceptax.datasets.distinct import (
     gather,
     in_parts,
     number_strings,
+    release_memory,
     sort_hashes,
     string_bytes,
 )
@@ -129,13 +130,13 @@ def _assemble(
 ) -> KnowledgeBase:
     with progress_bar("Reading rows", None, progress) as advance:
         cells, counts = _collect(batches, advance)
-        pa.default_memory_pool().release_unused()
+        release_memory()
     with progress_bar("Indexing", _INDEXING_STEPS, progress) as advance:
         distinct, codes = number_strings(cells)
         advance(1)
         spellings = _spellings(distinct)
         del distinct
-        pa.default_memory_pool().release_unused()
+        release_memory()
         codes, counts = _without_empty_rows(codes.reshape(2, -1), counts, spellings, label)
         advance(1)
         ids, shown = _merge_spellings(codes, counts, spellings.keys)

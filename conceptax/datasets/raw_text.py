@@ -36,9 +36,9 @@ def with_terms(document: Document, kb: KnowledgeBase) -> Document:
     if document.text is None or (document.spans is not None and document.positions is not None):
         return document
     from conceptax.datasets.spotting import choose_forms, spot
-    from conceptax.datasets.text import locate_words
+    from conceptax.datasets.text import language_code, locate_words
 
-    text, language = document.text, document.language
+    text, language = document.text, language_code(document.language)
     if document.spans is None:
         if len(document.terms):
             return document

@@ -9,7 +9,8 @@ import stopwords
 
 from conceptax.datasets.names import name_keys
 from conceptax.datasets.ragged import expand, run_starts
-from conceptax.datasets.text import Words, locate_words, singular, stop_words_of
+from conceptax.datasets.text import Words, language_code, locate_words, singular, stop_words_of
+from conceptax.errors import warn
 
 LONGEST = 8
 """The most words and marks in a name that can be found."""
@@ -56,6 +57,7 @@ def spot(
     Acronyms such as WHO are no function words. A function word opens or closes a name only with
     a capital: The Hague, vitamin A. With `plurals`, "apples" finds apple.
     """
+    language = language_code(language)
     words = locate_words(text, language)
     spots: list[Spot] = []
     for firsts, lasts in _candidates(words, language, longest):
@@ -103,7 +105,10 @@ def choose_forms(
 
 @cache
 def _function_words(language: str) -> tuple[frozenset[str], frozenset[str]]:
-    listed = stop_words_of(language) if language in stopwords.LANGUAGE_MAPPING else frozenset()
+    if language not in stopwords.LANGUAGE_MAPPING:
+        warn(f"there is no list of function words for {language!r}, so any word may be a term")
+        return frozenset(), frozenset()
+    listed = stop_words_of(language)
     letters = {"a", "i"} if language == "en" else set()
     return listed | letters, frozenset(_ALSO_FUNCTION_WORDS.get(language, "").split())
 

@@ -19,6 +19,8 @@ from conceptax.errors import InputError, require, warn
 
 DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma"}
 MAX_ROW = 1 << 24
+_MEMORY = pa.system_memory_pool()
+"""Arrow's default pool hands each block's scratch pages back, and faults them in for the next."""
 _HEAD_LINES = 50
 _PARSERS = 3
 
@@ -203,7 +205,7 @@ def _parse(path: PathLike, block: _Block, layout: _Layout) -> Rows:
         misshapen.append(row)
         return "skip" if not row.text.replace(layout.delimiter, "").strip(' \t"') else "error"
 
-    content = pa.BufferOutputStream()  # Arrow's own memory, which its threads can free
+    content = pa.BufferOutputStream(_MEMORY)  # Arrow's threads must not free Python's memory
     content.write(block.text.encode())
     names = [str(place) for place in range(layout.width)]
     try:
@@ -220,6 +222,7 @@ def _parse(path: PathLike, block: _Block, layout: _Layout) -> Rows:
             pa.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
             ),
+            memory_pool=_MEMORY,
         )
     except pa.ArrowInvalid as error:
         require(misshapen, f"{path}, from line {block.line}: {error}")
@@ -259,8 +262,8 @@ def _unquote(cells: pa.Array) -> pa.Array:
 
 def _without_blanks(rows: Rows, all_columns: list[pa.Array]) -> Rows:
     filled = np.zeros(len(rows.lines), bool)
-    for cells in all_columns:
-        filled |= pc.binary_length(pc.utf8_trim(cells, ' \t"')).to_numpy() > 0
+    for cells in reversed(all_columns):  # counts come last as a rule, and are the shortest
+        filled |= pc.binary_length(pc.ascii_trim(cells, ' \t"')).to_numpy() > 0
         if filled.all():
             return rows
     columns = {name: cells.filter(filled) for name, cells in rows.columns.items()}

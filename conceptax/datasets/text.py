@@ -46,6 +46,13 @@ def stop_words_of(language: str) -> frozenset[str]:
     return frozenset(filter(None, map(as_word, stopwords.get_stopwords(language))))
 
 
+def language_code(language: str) -> str:
+    """`en` for `en-US`."""
+    code = language.lower().replace("_", "-").partition("-")[0]
+    require(re.fullmatch("[a-z]{2,3}", code), f"{language!r} is not a language code such as en")
+    return code
+
+
 class Words(NamedTuple):
     """A text's words and marks, with their character offsets and sentence numbers."""
 
