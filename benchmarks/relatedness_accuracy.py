@@ -18,7 +18,7 @@ from conceptax.evaluation.task import Task
 from conceptax.inference.presets import as_relatedness
 from scripts.fit_learned import passages
 
-MODELS = ("constant", "hierarchical", "calibrated-cosine", "logistic", "network")
+MODELS = ("constant", "hierarchical", "calibrated-cosine", "tempered-cosine", "logistic", "network")
 
 
 def table(
@@ -88,7 +88,7 @@ if __name__ == "__main__":
     if "conll" in parts:
         table(
             "CoNLL classes, testb",
-            "calibrated-cosine",
+            "tempered-cosine",
             conll("testa"),
             conll("testb"),
             hearst,

@@ -22,7 +22,7 @@ def results(shards=None):
     documents = cx.simulate_documents(count=200)
     fits = {
         method: cx.fit_relatedness(
-            "calibrated-cosine", documents, method=method, chains=2, warmup=100, draws=200
+            "calibrated-cosine", documents, method=method, chains=2, steps=500, warmup=80, draws=150
         )
         for method in ("map", "nuts")
     }

@@ -137,7 +137,7 @@ class ClassMap:
         return sparse.csr_array(self.table[np.where(seen, rows, -1)])
 
 
-_CLASS_SMOOTHING = 0.1
+_CLASS_SMOOTHING = 0.02
 _CLASS_STEPS = 10
 _MOST_CLASSES = 200
 

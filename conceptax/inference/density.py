@@ -87,24 +87,51 @@ class Density:
         with handlers.block():
             return -potential_energy(self._prior, (), {}, self._unravel(flat))
 
-    def log_likelihood(self, flat: jax.Array, data: Data, number: jax.Array) -> jax.Array:
-        """Of each document in one round's batches."""
-        batches = jax.tree.map(lambda stacked: stacked[number], data.batches)
-        of_batch = map_first_axis(self._log_likelihood, [False, False, True])
-        return of_batch(self.values(flat), data.shared, batches)
-
-    def estimate(self, flat: jax.Array, data: Data, number: jax.Array) -> jax.Array:
-        """An unbiased estimate from one round."""
-        by_batch = self.log_likelihood(flat, data, number).sum(1)
-        return (
-            self.log_prior(flat) + data.rounds * jnp.where(data.is_batch[number], by_batch, 0).sum()
+    def _of_round(self, of_batch: Callable[[Any], Any], data: Data, number: jax.Array) -> Any:
+        return map_first_axis(of_batch, [True])(
+            jax.tree.map(lambda each: each[number], data.batches)
         )
 
-    def value_and_gradient(self, flat: jax.Array, data: Data) -> tuple[jax.Array, jax.Array]:
-        """Exact. Rounds are differentiated one by one, so memory is that of one batch."""
-        of_round = partial(jax.value_and_grad(self.estimate), flat, data)
-        values, gradients = jax.lax.map(of_round, jnp.arange(data.rounds))
-        return values.mean(), gradients.mean(0)
+    def log_likelihood(self, flat: jax.Array, data: Data, number: jax.Array) -> jax.Array:
+        """Of each document in one round's batches."""
+        return self._of_round(
+            partial(self._log_likelihood, self.values(flat), data.shared), data, number
+        )
+
+    def value_and_gradient(
+        self, flat: jax.Array, data: Data, number: jax.Array | None = None
+    ) -> tuple[jax.Array, jax.Array]:
+        """Exact, or an unbiased estimate from one round.
+
+        Batches are differentiated one by one, so memory is that of one batch, and the value and
+        the gradient travel as one vector, so devices exchange one message.
+        """
+
+        def packed(function: Callable[[jax.Array], jax.Array]) -> jax.Array:
+            value, gradient = jax.value_and_grad(function)(flat)
+            return jnp.append(gradient, value)
+
+        def of_batch(batch: Any) -> jax.Array:
+            return packed(
+                lambda at: self._log_likelihood(self.values(at), data.shared, batch).sum()
+            )
+
+        def by_device(number: jax.Array) -> jax.Array:
+            return jnp.where(
+                data.is_batch[number][:, None], self._of_round(of_batch, data, number), 0
+            )
+
+        if number is None:
+            parts = jax.lax.map(by_device, jnp.arange(data.rounds)).sum(0)
+        else:
+            parts = data.rounds * by_device(number)
+        total = parts.sum(0) + packed(self.log_prior)
+        return total[-1], total[:-1]
+
+    def __call__(self, flat: jax.Array, data: Data, number: jax.Array | None = None) -> jax.Array:
+        """The value alone, for NumPyro to differentiate."""
+        value, gradient = self.value_and_gradient(jax.lax.stop_gradient(flat), data, number)
+        return value + (gradient * (flat - jax.lax.stop_gradient(flat))).sum()
 
 
 class Whitening(NamedTuple):

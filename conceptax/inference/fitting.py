@@ -131,7 +131,7 @@ def _optimise(
     def model(data: Any, number: jax.Array) -> None:
         flat_prior = dist.ImproperUniform(dist.constraints.real_vector, (), origin.shape)
         offset = jnp.asarray(numpyro.sample("offset", flat_prior))
-        numpyro.factor("density", density.estimate(whitening(offset), data, number))
+        numpyro.factor("density", density(whitening(offset), data, number))
 
     at_origin = init_to_value(values={"offset": np.zeros_like(origin)})
     rate = settings.learning_rate

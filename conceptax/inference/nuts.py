@@ -28,12 +28,7 @@ def sample_nuts(
     """`flat` and the sampler's statistics, as (chain, draw, ...). `keys` has a row a chain."""
 
     def potential_of(data: Data) -> Callable[[jax.Array], jax.Array]:
-        with_gradient = partial(density.value_and_gradient, data=data)
-        log_density = jax.custom_vjp(lambda flat: with_gradient(flat)[0])
-        log_density.defvjp(
-            lambda flat: with_gradient(flat), lambda gradient, weight: (weight * gradient,)
-        )
-        return lambda offset: -log_density(whitening(offset))
+        return lambda offset: -density(whitening(offset), data)
 
     initialise, transition = hmc(potential_fn_gen=potential_of, algo="NUTS")
 
