@@ -45,12 +45,6 @@ def _fingerprint(strings: pa.LargeStringArray, hashes: np.ndarray) -> None:
             rows, state, starts, left = rows[more], state[more], starts[more] + 8, left[more] - 8
 
 
-def release_memory() -> None:
-    """Hand freed strings back to the system, so that NumPy's next arrays can take their place."""
-    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-        pool.release_unused()
-
-
 def in_parts[Result](work: Callable[[slice], Result], size: int) -> list[Result]:
     starts = range(0, size, _PER_TASK)
     return thread_map(work, [slice(start, min(start + _PER_TASK, size)) for start in starts])
@@ -111,7 +105,7 @@ def number_strings(
 
     distinct = thread_map(lambda each: chunks[each].filter(is_first[spans[each]]), numbers)
     chunks.clear()
-    release_memory()
+    pa.default_memory_pool().release_unused()
 
     places = gather(np.cumsum(is_first, dtype=np.int32), firsts) - 1
     runs = np.cumsum(starts, dtype=np.int32)

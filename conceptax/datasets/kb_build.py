@@ -16,7 +16,6 @@ from conceptax.datasets.distinct import (
     gather,
     in_parts,
     number_strings,
-    release_memory,
     sort_hashes,
     string_bytes,
 )
@@ -130,13 +129,13 @@ def _assemble(
 ) -> KnowledgeBase:
     with progress_bar("Reading rows", None, progress) as advance:
         cells, counts = _collect(batches, advance)
-        release_memory()
+        pa.default_memory_pool().release_unused()
     with progress_bar("Indexing", _INDEXING_STEPS, progress) as advance:
         distinct, codes = number_strings(cells)
         advance(1)
         spellings = _spellings(distinct)
         del distinct
-        release_memory()
+        pa.default_memory_pool().release_unused()
         codes, counts = _without_empty_rows(codes.reshape(2, -1), counts, spellings, label)
         advance(1)
         ids, shown = _merge_spellings(codes, counts, spellings.keys)

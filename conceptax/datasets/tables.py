@@ -19,8 +19,6 @@ from conceptax.errors import InputError, require, warn
 
 DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma"}
 MAX_ROW = 1 << 24
-_MEMORY = pa.system_memory_pool()
-"""Arrow's default pool hands each block's scratch pages back, and faults them in for the next."""
 _HEAD_LINES = 50
 _PARSERS = 3
 
@@ -205,7 +203,7 @@ def _parse(path: PathLike, block: _Block, layout: _Layout) -> Rows:
         misshapen.append(row)
         return "skip" if not row.text.replace(layout.delimiter, "").strip(' \t"') else "error"
 
-    content = pa.BufferOutputStream(_MEMORY)  # Arrow's threads must not free Python's memory
+    content = pa.BufferOutputStream()  # Arrow's threads must not free Python's memory
     content.write(block.text.encode())
     names = [str(place) for place in range(layout.width)]
     try:
@@ -222,7 +220,6 @@ def _parse(path: PathLike, block: _Block, layout: _Layout) -> Rows:
             pa.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
             ),
-            memory_pool=_MEMORY,
         )
     except pa.ArrowInvalid as error:
         require(misshapen, f"{path}, from line {block.line}: {error}")
