@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain
 
@@ -115,3 +115,13 @@ def summed(groups: np.ndarray, count: int, bags: Bags, weights: np.ndarray | Non
     kept = np.arange(len(groups)) if weights is None else np.flatnonzero(weights)
     values = None if weights is None else weights[kept]
     return matrix(groups[kept], kept, (count, len(groups)), values) @ bags
+
+
+def to_arrays(bags: Bags) -> dict[str, np.ndarray]:
+    shape = np.array(bags.shape)
+    return {"values": bags.data, "columns": bags.indices, "offsets": bags.indptr, "shape": shape}
+
+
+def from_arrays(arrays: Mapping[str, np.ndarray]) -> Bags:
+    stored = arrays["values"], arrays["columns"], arrays["offsets"]
+    return sparse.csr_array(stored, tuple(arrays["shape"]), copy=True)

@@ -64,7 +64,6 @@ class Coherence:
             "coherence.links_in": np.log1p(table.links.T @ by_node)[node],
             "coherence.mutual_links": np.log1p(self.mutual @ by_node)[node],
             "coherence.rare_links": np.log1p(3 * (self.linked @ (by_node * rarity)))[node],
-            "coherence.idle_links": np.log1p(self.linked.sum(1))[node] / 2,
             "coherence.links_nearby": 2 * cells(nearby @ self.linked, table.mention, node),
             "coherence.mutual_nearby": 2 * cells(nearby @ self.mutual, table.mention, node),
         }

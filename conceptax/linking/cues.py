@@ -38,13 +38,16 @@ class Cues:
         traits = table.title_extras + table.type_bags
         traits += matrix(plain, np.zeros_like(plain), (len(table), COLUMNS))
         self.trait = Cue(entry_rows(traits), traits.indices.astype(np.uint64))
+        # All of a row's traits as one key, such as a national cricket team.
+        kinds = np.bincount(self.trait.row, traits.indices, len(table)).astype(np.uint64)
+        self.kind = Cue(self.entity.row, kinds)
 
-    def _trait_with(self, mention_keys: np.ndarray) -> Cue:
-        row, key, _ = self.trait
+    def _trait_with(self, mention_keys: np.ndarray, trait: Cue | None = None) -> Cue:
+        row, key, _ = trait or self.trait
         return Cue(row, crossed(key, mention_keys.astype(np.uint64)[self.table.mention[row]]))
 
     def of_words(self) -> dict[str, Cue]:
-        table = self.table
+        table, alias = self.table, alias_cue(self.table)
         tokens = table.neighbouring_tokens(2)
         before, after = (
             keys_of(
@@ -55,22 +58,26 @@ class Cues:
         )
         layout = keys_of(" ".join(map(_shape, left + right)) for left, right in tokens)
         return {
-            "memory.alias": alias_cue(table),
+            "memory.alias": alias,
             "memory.entity": self.entity,
             "memory.trait": self.trait,
             "memory.word_before": self._trait_with(before),
             "memory.word_after": self._trait_with(after),
             "memory.layout": self._trait_with(layout),
+            "memory.kind_layout": self._trait_with(layout, self.kind),
+            "memory.kind_words": self.kind._replace(contexts=table.text_bags),
+            "memory.alias_words": alias._replace(contexts=table.text_bags),
             "memory.entity_words": self.entity._replace(contexts=table.text_bags),
             "memory.trait_words": self.trait._replace(contexts=table.text_bags),
         }
 
     def of_topics(self, shares: TopicShares) -> dict[str, Cue]:
         theta = shares.of_documents
-        contexts = sparse.csr_array(theta * (theta > _LEAST_TOPIC_SHARE), dtype=np.float32)
+        contexts = sparse.csr_array(np.sqrt(theta) * (theta > _LEAST_TOPIC_SHARE), dtype=np.float32)
         return {
             "topics.entity": self.entity._replace(contexts=contexts),
             "topics.trait": self.trait._replace(contexts=contexts),
+            "topics.kind": self.kind._replace(contexts=contexts),
             "topics.sentence_trait": self._trait_with(shares.of_mentions.argmax(1)),
         }
 

@@ -17,13 +17,14 @@ from conceptax.linking.table import CandidateTable
 from conceptax.linking.topics import Topics
 
 GROUPS = ("prior", "string", "coreference", "context", "concepts", "topics", "coherence", "memory")
-_GENERAL = {
-    "list": general.list_features,
-    "prior": general.prior_features,
-    "string": general.string_features,
-    "coreference": general.coreference_features,
-    "context": general.context_features,
-}
+_GENERAL = (
+    ("list", general.list_features),
+    ("prior", general.prior_features),
+    ("string", general.string_features),
+    ("string", general.form_features),
+    ("coreference", general.coreference_features),
+    ("context", general.context_features),
+)
 _TITLE_ODDS = 8
 
 
@@ -52,7 +53,7 @@ class Evidence:
         self.concepts = ConceptEvidence(table, kb) if "concepts" in groups else None
         self.shares = topics.infer(table) if topics else None
         self.features: Features = {}
-        for group, compute in _GENERAL.items():
+        for group, compute in _GENERAL:
             self.features |= _grouped(group, compute(table))
         if self.concepts:
             self.features |= _grouped("concepts", self.concepts.features())

@@ -1,5 +1,7 @@
 """Features of a mention and a candidate that need no training. A missing field gives 0."""
 
+import re
+
 import numpy as np
 
 from conceptax.linking.bags import (
@@ -17,6 +19,8 @@ type Features = dict[str, np.ndarray]
 
 _NEAR_CHARACTERS = 100
 _OPENING_WORDS = 6
+_LIFE_DATES = re.compile(r"\bborn\b.{0,30}\d{4}|\d{4}\W{0,3}[–-].{0,30}\d{4}\)")
+_SIGNPOST = re.compile(r"\b(may|can) (also )?(refer|mean|be:)|\b(surname|given name)\b|refers to:")
 
 
 def list_features(table: CandidateTable) -> Features:
@@ -74,19 +78,70 @@ def string_features(table: CandidateTable) -> Features:
     }
 
 
+def _is_person(table: CandidateTable) -> np.ndarray:
+    found = [
+        "PER" in types or "person" in types or bool(_LIFE_DATES.search(description[:200]))
+        for _, description, types in table.profiles
+    ]
+    return np.array(found, bool)[table.profile]
+
+
+def form_features(table: CandidateTable) -> Features:
+    """Whether the mention is written as a name or as a common noun, and which the entity is."""
+    mention, profile = table.mention, table.profile
+    is_lower = np.array([surface.islower() for surface in table.surfaces], bool)[mention]
+    is_upper = np.array([surface.isupper() for surface in table.surfaces], bool)[mention]
+    is_word = np.array([len(words) == 1 for words in table.surface_words], bool)[mention]
+    is_proper, is_common, is_signpost = np.array(
+        [
+            (
+                not title.partition("(")[0][1:].islower(),
+                (bool(head) and f" {head[-1]} " in description[:60]) or description[:2] == "A ",
+                bool(_SIGNPOST.search(description[:200])),
+            )
+            for (title, description, _), head in zip(table.profiles, table.head_words, strict=True)
+        ],
+        bool,
+    )[profile].T
+    is_described = np.array([bool(words) for words in table.description_words], bool)[profile]
+    return {
+        "name_for_noun": is_lower & is_proper,
+        "noun_for_name": ~is_lower & is_common,
+        "signpost": is_signpost | (~is_described & (table.peak(is_described))),
+        "person_for_word": _is_person(table) & is_word & ~is_lower,
+        "rank_for_word": -np.log(table.place) * (is_word & ~is_lower & ~is_upper),
+    }
+
+
 def coreference_features(table: CandidateTable) -> Features:
     """A short name often stands for a longer one in the same document."""
     name, names = table.name[table.mention], table.longer_names.shape[0]
     has_longer = np.diff(table.longer_names.indptr)[name] > 0
     longer_words = table.longer_names @ summed(table.name, names, table.surface_bags)
     extras = unit_rows(table.title_extras, 1)
-    spelled = summed(table.document, len(table.documents), bags_of([[s] for s in table.spellings]))
-    heads = bags_of([[" ".join(words)] for words in table.head_words])[table.profile]
-    is_longer = np.diff(extras.indptr) > 0
+    completed = row_dots(extras, longer_words.sign(), name)
+    # A title's first and last words, side by side in the text or with a middle name between.
+    pairs = bags_of(
+        [
+            [" ".join(pair) for gap in (1, 2) for pair in zip(words, words[gap:], strict=False)]
+            for words in table.text_words
+        ]
+    )
+    ends = bags_of([[f"{words[0]} {words[-1]}"] if words else [] for words in table.head_words])
+    is_longer = (
+        np.array(list(map(len, table.head_words)))[table.profile]
+        > np.array(list(map(len, table.surface_words)))[table.mention]
+    )
+    titles = bags_of(table.head_words)[table.profile]
+    is_longer &= row_dots(titles, bags_of(table.surface_words), table.mention) > 0
+    is_written = is_longer & (row_dots(ends[table.profile], pairs, table.row_document) > 0)
+    is_person = _is_person(table)
     return {
         "has_longer": has_longer,
-        "longer_words": row_dots(extras, longer_words.sign(), name),
-        "full_name": is_longer & (row_dots(heads, spelled, table.row_document) > 0),
+        "longer_words": completed,
+        "full_name": is_written,
+        "full_name_of_person": is_written & is_person,
+        "longer_words_of_person": completed * is_person,
     }
 
 
@@ -97,6 +152,7 @@ def context_features(table: CandidateTable) -> Features:
     )
     title, description = unit_rows(table.title_extras, 1), table.description_extras
     description = table.distinctive(description)
+    named = summed(table.document, len(table.documents), table.surface_bags).sign()
     in_text = row_dots(description, table.text_bags, table.row_document)
     return {
         "title_in_text": row_dots(title, table.text_bags, table.row_document),
@@ -104,5 +160,7 @@ def context_features(table: CandidateTable) -> Features:
         "description_in_text": in_text - table.peak(in_text),
         "description_cosine": 10
         * row_dots(description, unit_rows(table.text_bags), table.row_document),
+        "description_names": row_dots(description, named, table.row_document),
+        "title_names": row_dots(title, named, table.row_document),
         "description_nearby": row_dots(description, near, table.mention),
     }

@@ -32,7 +32,7 @@ from conceptax.models.segments import segment_sum
 PASSES = 3
 STEPS, LEARNING_RATE = 1000, 0.1
 TOPICS, TOPIC_CHAINS, TOPIC_BETA = 40, 3, 0.01
-DECOY_SHARE = 0.02
+DECOY_SHARE, MOST_DECOYS = 0.03, 80
 _BATCH_ROWS = 1 << 15
 _MOST_DESCRIPTIONS = 20_000
 
@@ -112,9 +112,10 @@ def _less(groups: Collection[str], without: Collection[str]) -> list[str]:
 def _with_decoys(documents: Sequence[MentionDocument], seed: int) -> list[MentionDocument]:
     """Leave a few mentions one wrong candidate, or data without such lists would teach trust."""
     generator = np.random.default_rng(seed)
+    share = min(DECOY_SHARE, MOST_DECOYS / sum(len(each.mentions or ()) for each in documents))
 
     def decoyed(mention: Mention) -> Mention:
-        if generator.random() >= DECOY_SHARE or not isinstance(mention.gold, str):
+        if generator.random() >= share or not isinstance(mention.gold, str):
             return mention
         wrong = {each.id: each for each in mention.candidates or () if each.id != mention.gold}
         if not wrong:

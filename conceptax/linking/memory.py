@@ -10,46 +10,59 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from conceptax.linking.bags import Bags, cells, entry_rows, matrix, unit_rows
+from conceptax.linking.bags import (
+    Bags,
+    cells,
+    entry_rows,
+    from_arrays,
+    matrix,
+    to_arrays,
+    unit_rows,
+)
 from conceptax.linking.features import Features
 from conceptax.linking.linker import Arrays, nested, part
 from conceptax.linking.table import CandidateTable
 
 FOLDS = 10
+NEIGHBOURS = 30
+_DOCUMENTS_AT_ONCE = 256
 _SMOOTHING = 0.5
 _LEAST_COUNT = 0.02
 
 
 class Cue(NamedTuple):
-    """Keys that rows have, whose counts are taken apart by the columns of `contexts`, if given."""
+    """Keys that rows have. With `contexts`, only the most similar documents are counted."""
 
     row: np.ndarray
     key: np.ndarray
     contexts: Bags | None = None
-    """(document, column)."""
+    """(document, word or topic)."""
 
     def among(self, rows: np.ndarray) -> "Cue":
         kept = rows[self.row]
         return Cue(self.row[kept], self.key[kept], self.contexts)
 
 
+def _lift(won: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return np.log((won + _SMOOTHING) / (expected + _SMOOTHING), dtype=np.float32)
+
+
 def _count(cue: Cue, table: CandidateTable, won: np.ndarray, expected: np.ndarray) -> Arrays:
     keys, key = np.unique(cue.key, return_inverse=True)
     if cue.contexts is None:
-        logs = [np.log1p(np.bincount(key, each[cue.row]) / _SMOOTHING) for each in (won, expected)]
-        return {"keys": keys, "lift": (logs[0] - logs[1]).astype(np.float32)}
-    columns = np.unique(cue.contexts.indices)
-    contexts, shape = _narrowed(cue.contexts, columns), (len(keys), len(table.documents))
-    counts = [
-        matrix(key, table.row_document[cue.row], shape, each[cue.row]).minimum(1) @ contexts
-        for each in (won, expected)
-    ]
-    lift = (counts[0] / _SMOOTHING).log1p() - (counts[1] / _SMOOTHING).log1p()
-    lift.data[np.abs(lift.data) < 0.05] = 0
-    lift.eliminate_zeros()
-    lift = lift.T.tocsr()
-    stored = {"lift": lift.data, "indices": lift.indices, "offsets": lift.indptr}
-    return {"keys": keys, "columns": columns, **stored}
+        counts = (np.bincount(key, each[cue.row]) for each in (won, expected))
+        return {"keys": keys, "lift": _lift(*counts)}
+    documents, document = np.unique(table.row_document[cue.row], return_inverse=True)
+    contexts = cue.contexts[documents]
+    columns, frequency = np.unique(contexts.indices, return_counts=True)
+    rarity = np.log((len(documents) + 1) / frequency, dtype=np.float32)
+    stored = {"contexts": _weighted(contexts, columns, rarity).T.tocsr()}
+    for name, each in (("won", won), ("expected", expected)):
+        stored[name] = matrix(document, key, (len(documents), len(keys)), each[cue.row]).sqrt()
+    arrays = {"keys": keys, "columns": columns, "rarity": rarity}
+    for name, bags in stored.items():
+        arrays |= nested(name, to_arrays(bags))
+    return arrays
 
 
 def _found(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,22 +73,36 @@ def _found(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return found, places[found]
 
 
-def _narrowed(bags: Bags, columns: np.ndarray) -> Bags:
-    found, column = _found(columns, bags.indices)
-    return matrix(entry_rows(bags)[found], column, (bags.shape[0], len(columns)), bags.data[found])
+def _weighted(contexts: Bags, columns: np.ndarray, rarity: np.ndarray) -> Bags:
+    found, column = _found(columns, contexts.indices)
+    shape, values = (contexts.shape[0], len(columns)), contexts.data[found] * rarity[column]
+    return unit_rows(matrix(entry_rows(contexts)[found], column, shape, values))
+
+
+def _neighbours(contexts: Bags, counts: Arrays) -> Bags:
+    """(document, counted document): weights on the most similar, which is given 1."""
+    own = _weighted(contexts, counts["columns"], counts["rarity"])
+    counted, parts = from_arrays(part("contexts", counts)), []
+    for start in range(0, own.shape[0], _DOCUMENTS_AT_ONCE):
+        similarity = (own[start : start + _DOCUMENTS_AT_ONCE] @ counted).toarray()
+        ordered = np.sort(similarity)[:, -NEIGHBOURS:]
+        kept = similarity * (similarity >= ordered[:, :1]) / np.maximum(ordered[:, -1:], 1e-9)
+        parts.append(sparse.csr_array(kept**2))
+    return sparse.vstack(parts, format="csr")
 
 
 def _recall(cue: Cue, table: CandidateTable, counts: Arrays) -> np.ndarray:
     found, key = _found(counts["keys"], cue.key)
     row = cue.row[found]
+    if not len(row):
+        return np.zeros(len(table))
     if cue.contexts is None:
         lift = counts["lift"][key]
     else:
-        shape = len(counts["columns"]), len(counts["keys"])
-        stored = sparse.csr_array((counts["lift"], counts["indices"], counts["offsets"]), shape)
         documents, document = np.unique(table.row_document[row], return_inverse=True)
-        contexts = _narrowed(unit_rows(cue.contexts[documents], 1), counts["columns"])
-        lift = 2 * cells(contexts @ stored, document, key)
+        neighbours = _neighbours(cue.contexts[documents], counts)
+        tallies = (neighbours @ from_arrays(part(name, counts)) for name in ("won", "expected"))
+        lift = _lift(*(cells(each, document, key) for each in tallies))
     keys_a_row = np.maximum(np.bincount(cue.row, minlength=len(table)), 1)
     return np.bincount(row, lift, len(table)) / np.sqrt(keys_a_row)
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from conceptax.datasets.corpus_sources import make_corpus
 from conceptax.datasets.mentions import Candidate, MentionDocument
 from conceptax.errors import require
-from conceptax.linking.bags import Bags, bags_of, cells, matrix, words_of
+from conceptax.linking.bags import Bags, bags_of, cells, from_arrays, matrix, to_arrays, words_of
 from conceptax.linking.linker import Arrays, Linker
 from conceptax.linking.table import CandidateTable
 from conceptax.linking.topics import Topics
@@ -144,15 +144,12 @@ class PerceptronLinker(Linker):
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         topics, arrays = self.topics.state() if self.topics else (None, {})
-        weights = self.weights.tocoo()
-        own = {"columns": self.columns, "feature": weights.row, "entity": weights.col}
         settings = {"entities": self.entities, "scope": self.scope, "topics": topics}
-        return settings, {**arrays, **own, "weights": weights.data}
+        return settings, {**arrays, "seen": self.columns, **to_arrays(self.weights)}
 
     @classmethod
     def restore(cls, settings: dict[str, Any], arrays: Arrays) -> Self:
-        entities, columns = settings["entities"], arrays["columns"]
-        shape = len(columns), len(entities)
-        weights = matrix(arrays["feature"], arrays["entity"], shape, arrays["weights"])
         topics = Topics.restore(settings["topics"], arrays) if settings["topics"] else None
-        return cls(entities, columns, weights, topics, settings["scope"])
+        return cls(
+            settings["entities"], arrays["seen"], from_arrays(arrays), topics, settings["scope"]
+        )
