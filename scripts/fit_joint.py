@@ -45,19 +45,32 @@ def shortened(documents: Documents, generator: np.random.Generator) -> Documents
     return [replace(each, mentions=list(map(shorten, each.mentions or ()))) for each in documents]
 
 
+def mismatched(documents: Documents, generator: np.random.Generator) -> Documents:
+    """A fifth of the mentions get, in place of their list, the answer to another mention."""
+    mentions = [each for document in documents for each in document.mentions or ()]
+    answers = [c for each in mentions for c in each.candidates or () if c.id == each.gold]
+
+    def swap(mention: cx.Mention) -> cx.Mention:
+        stranger = answers[generator.integers(len(answers))]
+        return replace(mention, candidates=[stranger]) if generator.random() < 0.2 else mention
+
+    return [replace(each, mentions=list(map(swap, each.mentions or ()))) for each in documents]
+
+
 def main() -> None:
     train = aida("pooled")["train"]
     ranked = [document for names in FOLDS for document in described(names)]
+    generator = np.random.default_rng(0)
     documents = [
         *train[::AIDA_STEP],
         *hiding(train[1 :: 3 * AIDA_STEP], "links", "types"),
         *ranked,
         *hiding(ranked[::2], "rank"),
         *hiding(ranked[1::4], "description"),
-        *shortened(hiding(ranked[1::2], "rank"), np.random.default_rng(0)),
+        *shortened(hiding(ranked[1::2], "rank"), generator),
+        *mismatched(ranked[2::4], generator),
     ]
     linker = cx.fit_linker([replace(each, id=None) for each in documents], general=True)
-    SHIPPED_FILE.unlink(missing_ok=True)
     linker.save(SHIPPED_FILE)
     print(linker.summary().to_string(index=False))
 

@@ -154,7 +154,7 @@ class _Batches:
         self.rows = rows[np.argsort(turn[table.row_document[rows]], kind="stable")]
         sizes = np.bincount(turn[table.row_document[rows]])
         bounds = offsets_of(sizes)
-        even = -(-len(rows) // -(-len(rows) // _BATCH_ROWS)) + sizes.max()
+        even = -(-len(rows) // -(-len(rows) // _BATCH_ROWS)) + int(sizes.max())
         runs = list(pack([sizes], [even]))
         self._rows = [self.rows[bounds[run.start] : bounds[run.stop]] for run in runs]
         self._most_documents = max(run.stop - run.start for run in runs)
