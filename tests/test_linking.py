@@ -298,3 +298,10 @@ def test_shipped_weights_hold_nothing_of_the_data():
     shipped = cx.load_linker()
     assert shipped.topics is None
     assert {name.partition("/")[0] for name in shipped.arrays} == {"pass", "trace"}
+
+
+@pytest.mark.parametrize("name", FITTED)
+def test_one_document_is_enough_to_fit(name):
+    linker = cx.fit_linker(TRAIN[:1], None, name, steps=50, progress=False)
+    links = linker.link(TRAIN[:1], abstain=False)[0].mentions
+    assert [each.entity for each in links] == [each["gold"] for each in TRAIN[0]["mentions"]]

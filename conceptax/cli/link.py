@@ -152,6 +152,9 @@ def evaluate(
 
     Example: conceptax link evaluate aida/testa.jsonl --linker prior --linker aida.linker
     """
+    require(
+        not relatedness or "concepts" in (linker or ()), "--relatedness needs --linker concepts"
+    )
     keep_compiled_code()
     linkers = {
         name: cx.load_linker(name, kb, relatedness if name == "concepts" else None)
