@@ -8,6 +8,8 @@ from .datasets.documents import Document as Document
 from .datasets.documents import read_documents as read_documents
 from .datasets.entities import EntityTable as EntityTable
 from .datasets.entities import read_entities as read_entities
+from .datasets.extraction import extract_counts as extract_counts
+from .datasets.extraction import read_texts as read_texts
 from .datasets.kb import KnowledgeBase as KnowledgeBase
 from .datasets.kb_build import build_kb as build_kb
 from .datasets.kb_build import kb_from_counts as kb_from_counts
@@ -20,6 +22,7 @@ from .datasets.mentions import Mention as Mention
 from .datasets.mentions import MentionDocument as MentionDocument
 from .datasets.mentions import read_mentions as read_mentions
 from .datasets.mentions import write_mentions as write_mentions
+from .datasets.raw_text import find_terms as find_terms
 from .datasets.semcor import read_semcor as read_semcor
 from .datasets.simulate import simulate_documents as simulate_documents
 from .datasets.user_features import read_vectors as read_vectors
@@ -31,6 +34,8 @@ from .evaluation.topics import compare_topic_counts as compare_topic_counts
 from .inference.conceptualize import conceptualize as conceptualize
 from .inference.conceptualize import conceptualize_many as conceptualize_many
 from .inference.conceptualize import conceptualize_set as conceptualize_set
+from .inference.expansion import expand_set as expand_set
+from .inference.features import ConceptVectorizer as ConceptVectorizer
 from .inference.fit_relatedness import fit_relatedness as fit_relatedness
 from .inference.program_inputs import program_inputs as program_inputs
 from .inference.relatedness import Relatedness as Relatedness

@@ -67,8 +67,8 @@ def plot_concepts(
         ax.hlines(rows, own["lower"], own["upper"], color="black", linewidth=1)
     _label_rows(ax, shown)
     ax.set_xlabel(f"probability, with {interval:.0%} interval")
-    ax.set_title(result[term].term, **_AS_TEXT)
-    ax.legend(frameon=False, loc="best")
+    ax.set_title(result[term].term, loc="left", **_AS_TEXT)
+    ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, fontsize="small")
     return ax
 
 

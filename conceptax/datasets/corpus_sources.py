@@ -11,10 +11,10 @@ import numpy as np
 
 from conceptax.datasets import text
 from conceptax.datasets.corpus import Corpus, Tokens
-from conceptax.datasets.files import PathLike, format_suffix, open_text, read_json_lines
+from conceptax.datasets.files import PathLike, files_in, format_suffix, open_text, read_json_lines
 from conceptax.datasets.names import fold
 from conceptax.datasets.tables import read_table
-from conceptax.errors import InputError, require, warn
+from conceptax.errors import InputError, require
 
 _FEWEST_FOR_SHARE = 20
 """In fewer documents than this, being in most of them does not make a word empty."""
@@ -158,19 +158,9 @@ def read_corpus(
 
 
 def _from_folder(folder: Path, encoding: str) -> Iterator[_Record]:
-    files = sorted(
-        file.relative_to(folder)
-        for file in folder.rglob("*")
-        if file.is_file()
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    )
-    others = {file for file in files if format_suffix(file) not in (".txt", ".md", "")}
-    if others:
-        warn(f"{folder}: skipped {len(others):,} files, such as {min(others)}: not .txt or .md")
-    for file in files:
-        if file not in others:
-            with open_text(folder / file, encoding) as opened:
-                yield _Record(file.as_posix(), text=opened.read())
+    for file in files_in(folder, (".txt", ".md")):
+        with open_text(file, encoding) as opened:
+            yield _Record(file.relative_to(folder).as_posix(), text=opened.read())
 
 
 def _from_table(path: PathLike, column: str, encoding: str) -> Iterator[_Record]:

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 import joblib
 import msgspec
 
-from conceptax.datasets.files import PathLike, format_suffix, read_json_lines, read_lines
+from conceptax.datasets.files import PathLike, files_in, format_suffix, read_json_lines, read_lines
 from conceptax.datasets.hearst import find_is_a
 from conceptax.datasets.names import fold
 from conceptax.datasets.tables import read_table
-from conceptax.errors import require, warn
+from conceptax.errors import require
 from conceptax.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class _Record(msgspec.Struct):
 def read_texts(path: PathLike, column: str = "text", encoding: str = "utf-8") -> Iterator[str]:
     """Stream JSON Lines' `text`, a table's `column`, a text file's paragraphs, or a folder's."""
     if Path(path).is_dir():
-        for file in _files_in(Path(path)):
+        for file in files_in(path, (".txt", ".md", ".jsonl", ".ndjson", ".csv", ".tsv")):
             yield from read_texts(file, column, encoding)
     elif format_suffix(path) in (".jsonl", ".ndjson", ".json"):
         yield from read_json_lines(path, _Record, lambda record: record.text, encoding)
@@ -43,18 +43,6 @@ def read_texts(path: PathLike, column: str = "text", encoding: str = "utf-8") ->
             yield from rows.columns[column].to_pylist()
     else:
         yield from _paragraphs(path, encoding)
-
-
-def _files_in(folder: Path) -> list[Path]:
-    files = sorted(
-        file
-        for file in folder.rglob("*")
-        if file.is_file() and not any(part[0] == "." for part in file.relative_to(folder).parts)
-    )
-    readable = (".txt", ".md", "", ".jsonl", ".ndjson", ".csv", ".tsv")
-    if others := [file for file in files if format_suffix(file) not in readable]:
-        warn(f"{folder}: skipped {len(others):,} files that are not text, such as {others[0].name}")
-    return [file for file in files if format_suffix(file) in readable]
 
 
 def _paragraphs(path: PathLike, encoding: str) -> Iterator[str]:

@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import msgspec
 
-from conceptax.errors import InputError, require
+from conceptax.errors import InputError, require, warn
 
 type PathLike = str | os.PathLike[str]
 
@@ -49,6 +49,19 @@ def format_suffix(path: PathLike) -> str:
     """The extension that names the format: `.csv` for `reviews.CSV.gz`."""
     name = Path(Path(path).name.lower())
     return Path(name.stem).suffix if name.suffix in _DECOMPRESSORS else name.suffix
+
+
+def files_in(folder: PathLike, suffixes: tuple[str, ...]) -> list[Path]:
+    """The visible files below a folder that have one of these formats, or no extension."""
+    files = sorted(
+        file
+        for file in Path(folder).rglob("*")
+        if file.is_file() and not any(part[0] == "." for part in file.relative_to(folder).parts)
+    )
+    if others := [file for file in files if format_suffix(file) not in (*suffixes, "")]:
+        kinds = ", ".join(suffixes)
+        warn(f"{folder}: skipped {len(others):,} files, such as {others[0].name}: none of {kinds}")
+    return [file for file in files if format_suffix(file) in (*suffixes, "")]
 
 
 @contextmanager

@@ -1,16 +1,13 @@
 """Documents of raw text: from text, and spans if there are any, to terms with places."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 import msgspec
 import numpy as np
 
-from conceptax.datasets.documents import Document
+from conceptax.datasets.documents import Document, DocumentLike, as_documents
 from conceptax.datasets.kb import KnowledgeBase
 from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
-from conceptax.datasets.slots import MAX_CONTEXT, Slots
-from conceptax.errors import require
 
 
 def find_terms(
@@ -67,14 +64,5 @@ def with_terms(document: Document, kb: KnowledgeBase) -> Document:
     )
 
 
-def whole_context_unless_text(slots: Slots, documents: Sequence[Document]) -> Slots:
-    """Undo the windows of lists of terms, so that text in the batch changes nothing for them."""
-    is_text = np.array([document.text is not None for document in documents])[slots.document]
-    start = np.where(is_text, slots.window_start, slots.document_offsets[slots.document])
-    size = np.where(is_text, slots.window_size, np.diff(slots.document_offsets)[slots.document])
-    require(
-        size.max(initial=0) <= MAX_CONTEXT,
-        f"a document has {size.max(initial=0):,} known terms as context, and the limit is "
-        f"{MAX_CONTEXT:,}; split it, or set nearest",
-    )
-    return replace(slots, window_start=start, window_size=size)
+def documents_with_terms(documents: Iterable[DocumentLike], kb: KnowledgeBase) -> list[Document]:
+    return [with_terms(document, kb) for document in as_documents(documents)]

@@ -18,6 +18,7 @@ from conceptax.datasets.ragged import expand, offsets_of, owners, run_starts
 from conceptax.errors import require
 
 MAX_CONTEXT = 20_000
+NEAREST = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,10 @@ class Slots:
 def arrange(
     documents: Sequence[Document], kb: KnowledgeBase, use_places: bool, nearest: int | None
 ) -> Slots:
-    """Find the slots. In a document with positions, context is the `nearest` known mentions."""
+    """Find the slots. In a document with positions, context is the `nearest` known mentions.
+
+    Without `nearest` it is the whole document, except in raw text, which may be a book.
+    """
     require(nearest is None or nearest >= 1, f"nearest must be 1 or more, not {nearest}")
     lengths = np.array([len(document.terms) for document in documents], np.int64)
     spellings, codes = number_names(chain.from_iterable(document.terms for document in documents))
@@ -90,8 +94,11 @@ def arrange(
     known = np.flatnonzero(ids != UNKNOWN)
     term, document = ids[known], owners(lengths)[known]
 
-    windowed = np.array([each.positions is not None for each in documents], bool)
-    windowed &= np.bincount(document, minlength=len(documents)) > (nearest or np.inf) + 1
+    reach = nearest or NEAREST
+    windowed = np.array(
+        [each.positions is not None and bool(nearest or each.text) for each in documents], bool
+    )
+    windowed &= np.bincount(document, minlength=len(documents)) > reach + 1
     placed = (windowed | use_places)[document]
     position = _places(documents, "positions", known) * placed
     sentence = _places(documents, "sentences", known) * placed
@@ -108,15 +115,14 @@ def arrange(
     sizes = np.bincount(document, minlength=len(documents))
     offsets = offsets_of(sizes)
     start, size = offsets[document], sizes[document]
-    if nearest is not None:
-        for long in np.flatnonzero(windowed & (sizes > nearest + 1)):
-            own = slice(offsets[long], offsets[long + 1])
-            places = position[own]
-            # A window slides on while the slot it would gain is nearer than the one it would lose.
-            slides = (places[: -nearest - 1] + places[nearest + 1 :]).searchsorted(2 * places)
-            index = np.arange(len(places))
-            start[own] += np.clip(slides, index - nearest, index)
-            size[own] = nearest + 1
+    for long in np.flatnonzero(windowed & (sizes > reach + 1)):
+        own = slice(offsets[long], offsets[long + 1])
+        places = position[own]
+        # A window slides on while the slot it would gain is nearer than the one it would lose.
+        slides = (places[: -reach - 1] + places[reach + 1 :]).searchsorted(2 * places)
+        index = np.arange(len(places))
+        start[own] += np.clip(slides, index - reach, index)
+        size[own] = reach + 1
     require(
         size.max(initial=0) <= MAX_CONTEXT,
         f"a document has {size.max(initial=0):,} known terms as context, and the limit is "

@@ -50,11 +50,13 @@ class _Layout:
     skipped_lines: int
     places: dict[str, int]
     unread: tuple[str, ...] = ()
+    is_prose: bool = False
+    """Whether cells may span lines, as in a table of texts, which always has a header."""
 
     @property
     def is_quoted(self) -> bool:
         """Probase's terms may open with a quote that never closes, so tabs pair no quotes."""
-        return self.delimiter != "\t"
+        return self.delimiter != "\t" or self.is_prose
 
 
 class _Block(NamedTuple):
@@ -139,7 +141,8 @@ def _find_layout(
                 unread = [cell for at, cell in enumerate(cells) if at not in places.values()]
                 # "class, entity, 2" is a row of counts, whatever its words.
                 if order is None or len(places) == len(titles) or not any(map(_is_number, unread)):
-                    return _Layout(mark, len(cells), number + 1, places, (*filter(None, unread),))
+                    others = tuple(filter(None, unread))
+                    return _Layout(mark, len(cells), number + 1, places, others, order is None)
             # Above a header stands only a title: a short row, or one set off by a blank line.
             is_full = order is not None and sum(map(bool, cells)) >= len(order)
             if is_full and any(map(any, tables[mark][number + 1 : number + 2])):

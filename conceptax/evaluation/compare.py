@@ -11,9 +11,12 @@ import numpyro
 import numpyro.distributions as dist
 import pandas as pd
 
-from conceptax.datasets.documents import DocumentLike, as_documents
+from conceptax.datasets.documents import DocumentLike
 from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
 from conceptax.datasets.labels import Answers, Coverage, LabelMap, fit_class_map
+from conceptax.datasets.raw_text import documents_with_terms
+from conceptax.datasets.slots import NEAREST
+from conceptax.display import html_table
 from conceptax.errors import require
 from conceptax.evaluation.metrics import (
     Predictions,
@@ -24,7 +27,7 @@ from conceptax.evaluation.metrics import (
 from conceptax.evaluation.task import Task
 from conceptax.inference.fit_relatedness import default_objective
 from conceptax.inference.presets import RelatednessLike, as_relatedness
-from conceptax.inference.relatedness import NEAREST, Relatedness
+from conceptax.inference.relatedness import Relatedness
 from conceptax.models.pairs import Pairs
 from conceptax.models.relatedness import SMOOTHING, cosine, keep_above, no_context
 
@@ -86,6 +89,9 @@ class Comparison:
             }
         )
 
+    def _repr_html_(self) -> str:
+        return html_table(self.summary(), str(self.coverage))
+
     def __repr__(self) -> str:
         return f"{self.summary().to_string(index=False)}\n({self.coverage})"
 
@@ -114,8 +120,9 @@ def compare_relatedness(
         nearest: the baselines' context in documents with positions.
     """
     require(isinstance(models, Mapping), 'models must be a dictionary, such as {"mine": fit}')
-    listed, kb = as_documents(documents), load_kb(kb)
-    tuning = None if tune_on is None else as_documents(tune_on)
+    kb = load_kb(kb)
+    listed = documents_with_terms(documents, kb)
+    tuning = None if tune_on is None else documents_with_terms(tune_on, kb)
     systems = {name: as_relatedness(model) for name, model in models.items()}
     if labels is None and default_objective(listed, None) == "labels":
         maps = (getattr(each, "class_map", None) for each in systems.values())

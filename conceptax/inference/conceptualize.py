@@ -1,23 +1,21 @@
 """Each term's concepts in context."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 
-from conceptax.datasets.documents import DocumentLike, as_document, as_documents
+from conceptax.datasets.documents import DocumentLike
 from conceptax.datasets.join import Block, Sizes
 from conceptax.datasets.kb import UNKNOWN
 from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
-from conceptax.datasets.raw_text import whole_context_unless_text, with_terms
+from conceptax.datasets.raw_text import documents_with_terms
 from conceptax.errors import require
 from conceptax.inference.blocks import room_for
 from conceptax.inference.posterior import Problem, fixed_posterior
 from conceptax.inference.predictor import Predictor, Uncertainty
 from conceptax.inference.presets import DEFAULT, RelatednessLike, as_relatedness
 from conceptax.inference.ranking import Ranking
-from conceptax.inference.relatedness import NEAREST
 from conceptax.inference.results import Concepts, DocumentConcepts, ManyConcepts
 from conceptax.models.evidence import Matches
 from conceptax.models.relatedness import SMOOTHING, Threshold
@@ -64,14 +62,9 @@ def conceptualize_many(
     require(interval is None or 0 < interval < 1, f"interval must be in (0, 1), not {interval}")
     choices = get_args(Uncertainty.__value__)
     require(uncertainty in choices, f"uncertainty must be one of {choices}, not {uncertainty!r}")
-    listed, kb, model = as_documents(documents), load_kb(kb), as_relatedness(relatedness)
-    listed = [with_terms(document, kb) for document in listed]
-    if model.nearest is None and any(document.text is not None for document in listed):
-        windowed = replace(model, nearest=NEAREST).arrange(listed, kb)
-        slots = whole_context_unless_text(windowed, listed)
-    else:
-        slots = model.arrange(listed, kb)
-    predictor = Predictor(kb, model, slots)
+    kb, model = load_kb(kb), as_relatedness(relatedness)
+    listed = documents_with_terms(documents, kb)
+    predictor = Predictor(kb, model, model.arrange(listed, kb))
 
     def rank(block: Block, posterior: np.ndarray) -> Ranking:
         columns = {"p": posterior}
@@ -99,7 +92,7 @@ def conceptualize_set(
     """
     require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
     kb = load_kb(kb)
-    given = with_terms(as_document(terms), kb).terms
+    given = documents_with_terms([terms], kb)[0].terms
     ids = np.setdiff1d(kb.ids(given), [UNKNOWN])
     label = ", ".join(given)
     if not len(ids):

@@ -8,19 +8,20 @@ from typing import Any, Literal
 import jax
 import numpy as np
 
-from conceptax.datasets.documents import Document, DocumentLike, as_documents
+from conceptax.datasets.documents import Document, DocumentLike
 from conceptax.datasets.kb import UNKNOWN, KnowledgeBase
 from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
 from conceptax.datasets.labels import Answers, ClassMap, Coverage, LabelMap, fit_class_map
 from conceptax.datasets.ragged import offsets_of, run_starts
-from conceptax.datasets.slots import Slots
+from conceptax.datasets.raw_text import documents_with_terms
+from conceptax.datasets.slots import NEAREST, Slots
 from conceptax.datasets.user_features import Feature, Vectors
 from conceptax.errors import require, warn
 from conceptax.inference import objectives
 from conceptax.inference.fitting import Method, Settings, fit_posterior
 from conceptax.inference.posterior import apply_model, faults, pairs_of, refuse_faults
 from conceptax.inference.predictor import Predictor
-from conceptax.inference.relatedness import NEAREST, Relatedness
+from conceptax.inference.relatedness import Relatedness
 from conceptax.inference.relatedness_fit import FitInfo, RelatednessFit
 from conceptax.inference.stored_model import StoredModel
 from conceptax.inference.traces import (
@@ -80,7 +81,8 @@ def fit_relatedness(
     require(
         signature.sites, f"the model {relatedness.name} samples nothing, so there is nothing to fit"
     )
-    listed, kb = as_documents(documents), load_kb(kb)
+    kb = load_kb(kb)
+    listed = documents_with_terms(documents, kb)
     objective = objective or default_objective(listed, labels)
     require(objective in ("gold", "labels", "marginal"), f"unknown objective {objective!r}")
 

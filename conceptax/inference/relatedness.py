@@ -21,7 +21,6 @@ from conceptax.inference import pair_features
 from conceptax.models.pairs import Pairs, RelatednessModel, relatedness_and_power
 
 DOCUMENT_EFFECT = "document_effect"
-NEAREST = 100
 _PROBE_PAIRS = 1009  # a length that no parameter is likely to have
 _EFFECT_DRAWS = 16
 

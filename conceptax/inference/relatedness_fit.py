@@ -12,6 +12,7 @@ import numpy as np
 from conceptax.datasets.files import PathLike
 from conceptax.datasets.store import Format
 from conceptax.datasets.user_features import Feature, Vectors
+from conceptax.display import html_table
 from conceptax.errors import require
 from conceptax.inference.relatedness import Relatedness
 from conceptax.inference.stored_model import describe_model, restore_model
@@ -95,6 +96,9 @@ class RelatednessFit(Relatedness):
             "trace": self.layout,
         }
         FORMAT.save(path, metadata, {**self.arrays, **program})
+
+    def _repr_html_(self) -> str:
+        return html_table(self.summary(), repr(self))
 
     def __repr__(self) -> str:
         info = self.info

@@ -18,6 +18,7 @@ from conceptax.datasets.files import PathLike
 from conceptax.datasets.names import printable
 from conceptax.datasets.ragged import expand, offsets_of, owners
 from conceptax.datasets.store import Format
+from conceptax.display import html_table
 from conceptax.errors import require
 from conceptax.inference.topics.alignment import STABLE
 from conceptax.inference.traces import tree_from_arrays
@@ -303,6 +304,10 @@ class TopicModel:
             [[each, texts[each]] for each in typical[typical >= 0].tolist()] if texts else []
         )
         FORMAT.save(path, metadata, {**self.arrays, "typical": typical})
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame(8, relevance=0.6)
+        return html_table(table.assign(words=table["words"].map(" ".join)), self.verdict)
 
     def __repr__(self) -> str:
         name = "LDA" if self.unit == "word" else "Sentence-LDA"
