@@ -179,3 +179,12 @@ def test_get_refuses_other_bytes_and_missing_files(server, run):
     server.unlink()
     run("kb", "get", "hearst").assert_refused("404")
     run("concepts", "pear", "--kb", "hearst").assert_refused("conceptax kb get hearst")
+
+
+def test_a_saved_kb_is_mapped_not_copied(built):
+    kb = cx.load_kb(built)
+    file = built / "kb.arrow"
+    with file.open("r+b") as stream:
+        stream.seek(file.read_bytes().index(kb.name_bytes.tobytes()))
+        stream.write(b"#")
+    assert kb.name_bytes[0] == ord("#")

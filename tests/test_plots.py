@@ -24,7 +24,9 @@ def drawn():
 def test_concepts_are_drawn_alone_and_in_context():
     result, given = cx.conceptualize([ODD, "y"], KB, "cosine"), plt.subplots()[1]
     assert plots.plot_concepts(result, ax=given) is given
-    assert [bar.get_width() for bar in given.patches] == pytest.approx([0.75, 0.25, *result[0].probabilities])
+    assert [bar.get_width() for bar in given.patches] == pytest.approx(
+        [0.75, 0.25, *result[0].probabilities]
+    )
 
 
 def test_the_matrix_holds_what_explain_says():
@@ -48,6 +50,8 @@ def test_comparisons_are_drawn_from_their_numbers():
 def test_topics_and_documents():
     model = cx.fit_topics([[["cat", "mouse", ODD]] * 3, [["ship", "sea"]] * 3] * 4, 2, sweeps=20)
     assert [bar.get_width() for bar in plots.plot_topics(model).patches] == pytest.approx([60, 40])
-    bands = plots.plot_document(model, f"A cat {ODD}. Nothing known. A ship at sea. The mouse.").patches
+    bands = plots.plot_document(
+        model, f"A cat {ODD}. Nothing known. A ship at sea. The mouse."
+    ).patches
     cat, ship, mouse = (band.get_facecolor() for band in bands)
     assert cat == mouse != ship

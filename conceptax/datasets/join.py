@@ -36,6 +36,11 @@ _NO_MASS = 1e-18
 """Stands for a probability of 0 where its logarithm is taken."""
 
 
+# Once glibc has freed a block this large it stops handing smaller ones back to the system
+# (mallopt(3), M_MMAP_THRESHOLD). Until then, page faults take a third of a join's time.
+np.empty(30 << 20, np.uint8)
+
+
 @dataclass(frozen=True, eq=False)
 class Entries:
     """The knowledge base's rows for a span of slots. Slots count from the span's start here."""
@@ -57,7 +62,7 @@ class Entries:
         offsets = offsets_of(kb.row_lengths(terms))
         slot, concept, weight = kb.rows(terms)
         totals = np.add.reduceat(weight, offsets[:-1])
-        prior = (weight / totals[slot]).astype(np.float32, copy=False)
+        prior = (weight / np.repeat(totals, np.diff(offsets))).astype(np.float32, copy=False)
         return cls(kb, slots, span, offsets, slot, concept, prior, totals)
 
     def sum_by_slot(self, values: np.ndarray) -> np.ndarray:
@@ -113,7 +118,8 @@ class Block:
     def spread(self, lumped: np.ndarray) -> np.ndarray:
         """From probabilities laid out as in `lumped_prior`, those of the targets' entries."""
         count, end = len(self.shared.entry), len(self.lumped_prior)
-        posterior = (lumped[count:end] / self.lumped_prior[count:])[self.source.slot]
+        factors = lumped[count:end] / self.lumped_prior[count:]
+        posterior = np.repeat(factors, np.diff(self.source.offsets))
         posterior *= self.source.prior
         posterior[self.shared.entry] = lumped[:count]
         return posterior[self.entries]

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from conceptax.datasets.files import PathLike
 from conceptax.datasets.names import name_keys
-from conceptax.datasets.ragged import expand
+from conceptax.datasets.ragged import gather_rows, owners
 from conceptax.datasets.store import Format
 from conceptax.errors import InputError, require
 
@@ -105,8 +105,9 @@ class KnowledgeBase:
 
     def rows(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The entries of known terms: each one's place in `ids`, concept and Eq. (1) numerator."""
-        owner, entries = expand(self.row_offsets[ids], self.row_lengths(ids))
-        return owner, self.row_concepts[entries], self.row_weights[entries]
+        starts, lengths = self.row_offsets[ids], self.row_lengths(ids)
+        concepts, weights = gather_rows(starts, lengths, self.row_concepts, self.row_weights)
+        return owners(lengths), concepts, weights
 
     def concept_probabilities(self, ids: np.ndarray) -> np.ndarray:
         """P(c) = n(c) / N."""

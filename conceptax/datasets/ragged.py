@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
+_LONG_ROW = 32
+
+
 def offsets_of(lengths: ArrayLike) -> np.ndarray:
     """Where each row starts, followed by the total."""
     return np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
@@ -17,6 +20,8 @@ def owners(lengths: np.ndarray) -> np.ndarray:
 
 
 def _owners(offsets: np.ndarray) -> np.ndarray:
+    if offsets[-1] > _LONG_ROW * len(offsets):
+        return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     # Twice as fast as np.repeat on short rows, whose lengths defeat branch prediction.
     rows_ended = np.bincount(offsets[1:], minlength=1)[:-1]
     return np.cumsum(rows_ended, out=rows_ended)
@@ -29,6 +34,15 @@ def expand(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndar
     values = (starts - offsets[:-1])[rows]
     values += np.arange(len(rows))
     return rows, values
+
+
+def gather_rows(starts: np.ndarray, lengths: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
+    """The ranges [start, start + length) of each column, end to end."""
+    if lengths.sum() > 4 * _LONG_ROW * len(lengths):
+        rows = list(map(slice, starts.tolist(), (starts + lengths).tolist()))
+        return [np.concatenate([column[row] for row in rows]) for column in columns]
+    _, places = expand(starts, lengths)
+    return [column[places] for column in columns]
 
 
 def run_starts(*keys: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The one stored format: named arrays and JSON metadata in a memory-mapped Arrow IPC file."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,7 +59,7 @@ class Format:
                 f"{self.version}; upgrade conceptax",
             )
             arrays = {
-                name: np.frombuffer(table[name][0].as_buffer(), dtype).reshape(shape)
+                name: _mapped(table[name].chunk(0), dtype, shape)
                 for name, (dtype, shape) in header["layouts"].items()
             }
         except InputError:
@@ -66,6 +67,11 @@ class Format:
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(f"{path}: is not a conceptax {self.kind}, or is cut short") from None
         return header["metadata"], arrays
+
+
+def _mapped(cell: pa.Array, dtype: str, shape: list[int]) -> np.ndarray:
+    # From the buffer, since taking the cell's value would copy it.
+    return np.frombuffer(cell.buffers()[2] or b"", dtype, math.prod(shape)).reshape(shape)
 
 
 def _cell(array: np.ndarray) -> pa.Array:
