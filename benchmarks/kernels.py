@@ -28,8 +28,11 @@ def row(kernel: str, size: int, unit: str, seconds: float) -> dict[str, object]:
     return result
 
 
-def sweep_seconds(corpus: cx.Corpus, topics: int, unit: str = "sentence", chains: int = 1) -> float:
-    """Of one sweep, averaged over sweeps 11 to 40 of a run from a random start."""
+def sweep_seconds(
+    corpus: cx.Corpus, topics: int, unit: str = "sentence", sweeps: int = 30
+) -> float:
+    """Of one sweep of one chain, averaged over those that follow ten from a random start."""
+    chains = 1
     units = corpus.tokens.units(unit)
     shards = default_shards(len(units.words), chains, exact=False)
     sampler = Sampler(
@@ -53,7 +56,7 @@ def sweep_seconds(corpus: cx.Corpus, topics: int, unit: str = "sentence", chains
             return groups
 
         _, groups = timed(partial(run, groups, range(10)))
-        return timed(partial(run, groups, range(10, 40)))[0] / 30
+        return timed(partial(run, groups, range(10, 10 + sweeps)))[0] / sweeps
 
 
 def topic_rows(tokens: int) -> list[dict[str, object]]:

@@ -1,8 +1,9 @@
 """Topic models against tomotopy's LDA and an exact Sentence-LDA sampler in Numba.
 
-    uv run --group benchmarks python -m benchmarks.topics [speed] [race] [lda] [memory]
+    uv run --group benchmarks python -m benchmarks.topics [PART...]
 
-tomotopy fits plain LDA, another model; it is here as the tool that users run today.
+tomotopy fits plain LDA, another model; it is here as the tool that users run today. The parts
+are memory, reviews, larger, race and lda.
 """
 
 import resource
@@ -35,22 +36,22 @@ def tomotopy_model(corpus: cx.Corpus, topics: int) -> tomotopy.LDAModel:
     return model
 
 
-def speed(name: str, corpus: cx.Corpus) -> None:
-    """All three are timed over sweeps 11 to 40, and tomotopy at its better thread count."""
+def speed(name: str, corpus: cx.Corpus, sweeps: int) -> None:
+    """All three are timed after ten first sweeps, and tomotopy at its better thread count."""
     tokens, rows = len(corpus.tokens.words), []
     for topics in (20, 100):
 
         def theirs(workers: int, topics: int = topics) -> float:
             model = tomotopy_model(corpus, topics)
             model.train(10, workers=workers)
-            return timed(lambda: model.train(30, workers=workers))[0] / 30
+            return timed(lambda: model.train(sweeps, workers=workers))[0] / sweeps
 
         numba = NumbaSentenceLda(*corpus.tokens.units("sentence"), topics, **PRIORS)
         numba.train(10)
         seconds = {
             "tomotopy": min(theirs(1), theirs(2)),
-            "Numba": timed(partial(numba.train, 30))[0] / 30,
-            "conceptax": sweep_seconds(corpus, topics),
+            "Numba": timed(partial(numba.train, sweeps))[0] / sweeps,
+            "conceptax": sweep_seconds(corpus, topics, sweeps=sweeps),
         }
         ratios = {
             f"x {peer}": seconds[peer] / seconds["conceptax"] for peer in ("tomotopy", "Numba")
@@ -122,14 +123,15 @@ def memory() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)
-    parts = sys.argv[1:] or ["memory", "speed", "race", "lda"]
+    parts = sys.argv[1:] or ["memory", "reviews", "larger", "race", "lda"]
     if "memory" in parts:
         memory()
     reviews = cx.read_corpus(data_path("topics/movie-reviews.jsonl.gz"))
     larger = synthetic.like(reviews, 10)
-    if "speed" in parts:
-        speed("Movie reviews", reviews)
-        speed("Ten times the size", larger)
+    if "reviews" in parts:
+        speed("Movie reviews", reviews, 190)
+    if "larger" in parts:
+        speed("Ten times the size", larger, 30)
     if "race" in parts:
         race(larger)
     if "lda" in parts:

@@ -1,4 +1,5 @@
 from . import models as models
+from . import plots as plots
 from .datasets.aida import read_aida as read_aida
 from .datasets.conll import read_conll as read_conll
 from .datasets.corpus import Corpus as Corpus

@@ -53,7 +53,7 @@ result.explain("mercury")
 # %%
 _, (left, right) = plt.subplots(1, 2, figsize=(9, 4.4), layout="constrained")
 plots.plot_neighbours(result, "relatedness", ax=left)
-plots.plot_neighbours(result, "inclusion", ax=right)
+plots.plot_neighbours(result, "inclusion", ax=right);
 # %% [markdown]
 # ## How sure are the counts?
 #
@@ -61,7 +61,7 @@ plots.plot_neighbours(result, "inclusion", ax=right)
 # so its intervals show only how little is known of a term.
 
 # %%
-plots.plot_concepts(cx.conceptualize(["mercury", "venus", "mars"], kb), "mercury")
+plots.plot_concepts(cx.conceptualize(["mercury", "venus", "mars"], kb), "mercury");
 # %% [markdown]
 # With real counts, a term seen four times is far less certain than one seen 4,000 times.
 

@@ -110,7 +110,7 @@ comparison = cx.compare_relatedness(fits, test, kb, tune_on=train, labels=labels
 comparison.summary("cosine")
 
 # %%
-plots.plot_comparison(comparison, "log_loss", baseline="cosine")
+plots.plot_comparison(comparison, "log_loss", baseline="cosine");
 # %% [markdown]
 # A fit goes wherever `relatedness` is asked for.
 

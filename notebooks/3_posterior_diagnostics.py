@@ -60,7 +60,7 @@ for draws, colour, label in (
 ):
     ax.plot(grid.cosine, draws["r"].T, color=colour, linewidth=0.7)[0].set_label(label)
 ax.set(xlabel="cosine", ylabel="relatedness")
-ax.legend(loc="lower right")
+ax.legend(loc="lower right");
 # %% [markdown]
 # Then the data. For each draw we redraw every gold concept from the model, and count how often it
 # is the concept that the term would have had alone. The observed share should look typical.
@@ -95,7 +95,7 @@ ax.hist(
 )
 ax.axvline((alone.concept == alone.gold).mean(), color="black", label="observed")
 ax.set(xlabel="share of terms whose concept is the one they have alone", ylabel="draws")
-ax.legend()
+ax.legend();
 # %% [markdown]
 # ## R-hat, ESS, trace and rank plots
 
@@ -103,9 +103,9 @@ ax.legend()
 az.summary(nuts.trace)
 
 # %%
-az.plot_trace(nuts.trace, figure_kwargs={"figsize": (9, 2.6), "layout": "constrained"})
+az.plot_trace(nuts.trace, figure_kwargs={"figsize": (9, 2.6), "layout": "constrained"});
 # %%
-az.plot_rank(nuts.trace, figure_kwargs={"figsize": (9, 2.6), "layout": "constrained"})
+az.plot_rank(nuts.trace, figure_kwargs={"figsize": (9, 2.6), "layout": "constrained"});
 # %% [markdown]
 # ## SVI against NUTS
 
@@ -122,7 +122,7 @@ for fit, colour, marker in ((nuts, plots.COLOURS[0], "o"), (svi, plots.COLOURS[1
         label=fit.info.method,
     )
 ax.set(xlabel="bias", ylabel="slope")
-ax.legend()
+ax.legend();
 # %% [markdown]
 # ## Calibration on held-out documents
 
@@ -130,7 +130,7 @@ ax.legend()
 comparison = cx.compare_relatedness({"curve": nuts}, test, kb, tune_on=train)
 plots.plot_reliability(
     {name: comparison.predictions[name] for name in ("no context", "cosine", "curve")}
-)
+);
 
 # %% [markdown]
 # ## A fit that goes wrong
@@ -155,4 +155,4 @@ bad.problems
 # %%
 az.plot_pair(
     bad.trace, marginal=False, visuals={"divergence": True}, figure_kwargs={"figsize": (4.5, 4)}
-)
+);

@@ -74,7 +74,7 @@ for ax, (name, model) in zip(axes, models.items(), strict=True):
 # %%
 model = models["Sentence-LDA"]
 print(model.verdict)
-plots.plot_topics(model)
+plots.plot_topics(model);
 # %%
 table = model.to_frame(5, relevance=0.6)
 table.insert(3, "r_hat", az.rhat(model.trace, var_names=["token_share"])["token_share"])
@@ -90,7 +90,7 @@ text = (
     "A test of the null hypothesis gives a small p-value for the two samples. "
     "Last, a spline interpolates the curve between the knots."
 )
-plots.plot_document(model, text)
+plots.plot_document(model, text);
 # %% [markdown]
 # ## Choosing K
 

@@ -1,6 +1,6 @@
-"""Fits that every arrangement of devices must agree on. Prints their results as JSON.
+"""Fits that every arrangement of devices must agree on. Prints the result as JSON.
 
-python -m tests.device_job [COORDINATOR PROCESS]
+python -m tests.device_job topics|relatedness [COORDINATOR PROCESS]
 """
 
 import json
@@ -9,39 +9,47 @@ import warnings
 
 import jax
 
+import conceptax as cx
 
-def results(shards=None):
-    import conceptax as cx
-    from conceptax.inference import training_data
+
+def topics():
     from tests.topic_oracle import planted, recovery_error
 
-    warnings.simplefilter("ignore")
     corpus, phi = planted()
-    model = cx.fit_topics(corpus, 5, sweeps=60, shards=shards)
-    training_data.CPU_BATCH_LOAD = 1 << 12
-    documents = cx.simulate_documents(count=200)
-    fits = {
-        method: cx.fit_relatedness(
-            "calibrated-cosine", documents, method=method, chains=2, steps=500, warmup=80, draws=150
-        )
-        for method in ("map", "nuts")
-    }
+    model = cx.fit_topics(corpus, 5, sweeps=60, shards=2)
     return {
-        "devices": jax.device_count(),
         "log_joint": float(model.log_joint[0, -1]),
         "recovery_error": float(recovery_error(model, phi)),
         "tokens_counted": int(model.arrays["by_word"].sum()),
-        "mode": {name: float(each[0]) for name, each in fits["map"].draws.items()},
-        "log_likelihood": fits["map"].trace["log_likelihood"]["labels"].to_numpy().ravel().tolist(),
-        "mean": {name: float(each.mean()) for name, each in fits["nuts"].draws.items()},
-        "spread": {name: float(each.std()) for name, each in fits["nuts"].draws.items()},
+    }
+
+
+def relatedness():
+    from conceptax.inference import training_data
+
+    training_data.CPU_BATCH_LOAD = 1 << 12
+    documents, options = (
+        cx.simulate_documents(count=200),
+        {"steps": 500, "chains": 2, "warmup": 80, "draws": 150},
+    )
+    mode, nuts = (
+        cx.fit_relatedness("calibrated-cosine", documents, method=each, **options)
+        for each in ("map", "nuts")
+    )
+    return {
+        "mode": {name: float(each[0]) for name, each in mode.draws.items()},
+        "log_likelihood": mode.trace["log_likelihood"]["labels"].to_numpy().ravel().tolist(),
+        "mean": {name: float(each.mean()) for name, each in nuts.draws.items()},
+        "spread": {name: float(each.std()) for name, each in nuts.draws.items()},
         "posterior": cx.conceptualize_many(documents[:50], top=3).to_frame().p.tolist(),
     }
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        jax.distributed.initialize(
-            sys.argv[1], 2, int(sys.argv[2]), coordinator_bind_address=sys.argv[1]
-        )
-    print(json.dumps(results(shards=2)))
+    job, *cluster = sys.argv[1:]
+    if cluster:
+        address, process = cluster
+        jax.distributed.initialize(address, 2, int(process), coordinator_bind_address=address)
+    warnings.simplefilter("ignore")
+    result = {"topics": topics, "relatedness": relatedness}[job]()
+    print(json.dumps(result | {"devices": jax.device_count()}))

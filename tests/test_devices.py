@@ -25,21 +25,28 @@ def launch(*arguments, platform="cpu", devices=1):
 
 def finish(*processes):
     try:
-        return [json.loads(each.communicate(timeout=400)[0].splitlines()[-1]) for each in processes]
+        return [json.loads(each.communicate(timeout=150)[0].splitlines()[-1]) for each in processes]
     finally:
         for each in processes:
             each.kill()
 
 
+@pytest.fixture(scope="module", params=["topics", "relatedness"])
+def job(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def one_cpu():
-    return finish(launch())[0]
+def one_cpu(job):
+    return finish(launch(job))[0]
 
 
-def assert_agree(result, expected):
-    assert result["recovery_error"] < 0.06
-    assert result["log_joint"] == pytest.approx(expected["log_joint"], abs=0.01)
-    assert result["tokens_counted"] == expected["tokens_counted"]
+def assert_agree(job, result, expected):
+    if job == "topics":
+        assert result["recovery_error"] < 0.06
+        assert result["log_joint"] == pytest.approx(expected["log_joint"], abs=0.01)
+        assert result["tokens_counted"] == expected["tokens_counted"]
+        return
     assert result["posterior"] == pytest.approx(expected["posterior"], abs=1e-5)
     assert result["log_likelihood"] == pytest.approx(expected["log_likelihood"], abs=0.1)
     for name, spread in expected["spread"].items():
@@ -48,30 +55,31 @@ def assert_agree(result, expected):
         assert result["spread"][name] == pytest.approx(spread, rel=0.3)
 
 
-def test_two_devices_get_the_one_device_result(one_cpu):
-    (result,) = finish(launch(devices=2))
+def test_two_devices_get_the_one_device_result(job, one_cpu):
+    (result,) = finish(launch(job, devices=2))
     assert result["devices"] == 2
-    assert_agree(result, one_cpu)
+    assert_agree(job, result, one_cpu)
 
 
-def test_two_processes_get_the_one_device_result(one_cpu):
+def two_processes(job):
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{spare.getsockname()[1]}"
-    first, second = finish(launch(address, "0"), launch(address, "1"))
+    return finish(launch(job, address, "0"), launch(job, address, "1"))
+
+
+def test_two_processes_get_the_one_device_result(job, one_cpu):
+    first, second = two_processes(job)
     assert first["devices"] == 2
     assert first == second
-    assert_agree(first, one_cpu)
-
-
-needs_gpu = pytest.mark.skipif(jax.default_backend() != "gpu", reason="there is no GPU")
+    assert_agree(job, first, one_cpu)
 
 
 @pytest.mark.gpu
-@needs_gpu
-def test_a_gpu_gets_the_cpus_result_and_repeats_it_bit_for_bit(one_cpu):
-    first, second = finish(launch(platform="cuda"), launch(platform="cuda"))
-    assert_agree(first, one_cpu)
+@pytest.mark.skipif(jax.default_backend() != "gpu", reason="there is no GPU")
+def test_a_gpu_gets_the_cpus_result_and_repeats_it_bit_for_bit(job, one_cpu):
+    first, second = finish(launch(job, platform="cuda"), launch(job, platform="cuda"))
+    assert_agree(job, first, one_cpu)
     assert first == second
 
 

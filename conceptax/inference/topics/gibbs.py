@@ -151,7 +151,7 @@ class Block:
                 owner = jnp.minimum(take(unit, piece), self.size - 1)
                 topics = jnp.stack([take(old, owner), take(new, owner)])
                 row = jnp.where(is_real & (word < padding), word, padding + 1)
-                by_word = add_at(tables[0], (row, topics), change)
+                by_word = add_at(tables[0], (row, topics), change.astype(tables[0].dtype))
                 logs = table.encode(apart(take(by_word, (word, topics))), word)
                 cells = tables[1].at[row, topics]
                 return by_word, cells.set(

@@ -76,7 +76,7 @@ def lay_out(
     unit_counts = np.diff(first_units)
 
     # A CPU wants a block's scores in its cache; an accelerator wants enough work to fill it.
-    scores = 1 << (17 if on_cpu() else 25)
+    scores = 1 << (16 if on_cpu() else 25)
     most_units, largest = int(unit_counts.max()), max(scores // columns_for(topics), 256)
     blocks = (
         most_units

@@ -94,10 +94,10 @@ def _count(documents: int, vocabulary: int, columns: int, layout: Layout, topics
     return map_first_axis(count, [True])(topics)
 
 
-@jax.jit
-def _share(parts: list[jax.Array], alpha: Any, beta: Any) -> Shared:
+@partial(jax.jit, static_argnums=0)
+def _share(dtype: type, parts: list[jax.Array], alpha: Any, beta: Any) -> Shared:
     by_word = jnp.concatenate(parts, axis=1).sum(1)
-    return Shared(by_word, by_word.sum(1), alpha, beta)
+    return Shared(by_word.astype(dtype), by_word.sum(1), alpha, beta)
 
 
 _compiled_sample = cache(lambda: jit_for_one_core(_sample, static_argnums=0))
@@ -116,6 +116,9 @@ class Sampler:
         seed: int,
     ) -> None:
         self.design, self.vocabulary = design, vocabulary
+        # On a small corpus, copying and merging the word counts is much of a CPU's sweep.
+        is_small = on_cpu() and np.bincount(units.words).max() < 2**15
+        self.count_type = np.int16 if is_small else np.int32
         self.sizes = Sizes(np.float32(len(units.words)), np.float32(units.lengths.max()))
         layouts, self.place, self.first_documents = lay_out(
             units, documents, vocabulary, design.topics, shards, design.exact, seed
@@ -186,7 +189,7 @@ class Sampler:
                 own[shard] = Own(by_document, topics)
                 parts.append(by_word)
             priors = snapshot.alpha[chains], snapshot.beta[chains]
-            groups.append(Group(_share(self._gather(number, parts), *priors), own))
+            groups.append(Group(_share(self.count_type, self._gather(number, parts), *priors), own))
         return groups
 
     @contextmanager
@@ -264,5 +267,5 @@ class Sampler:
         by_document = np.concatenate(
             [by_shard[:, shard, :size, :topics] for shard, size in enumerate(sizes)], axis=1
         )
-        by_word = np.concatenate([group.shared.by_word for group in groups])
+        by_word = np.concatenate([group.shared.by_word for group in groups], dtype=np.int32)
         return by_document, by_word[:, :-1, :topics].swapaxes(1, 2)

@@ -125,7 +125,7 @@ def merge(
     """Add up the shards' changes, and note what the trace keeps. Each part stacks some shards."""
     total = jax.tree.map(lambda *stacks: sum(each.sum(0) for each in stacks), *parts)
     counted_again = sum(len(part.by_word) for part in parts) - 1
-    by_word = total.by_word - counted_again * before.by_word
+    by_word = (total.by_word - counted_again * before.by_word).astype(before.by_word.dtype)
     by_topic = total.by_topic - counted_again * before.by_topic
     alpha, beta, words = before.alpha, before.beta, len(by_word) - 1
     beta_total = jnp.broadcast_to(beta, (words,)).sum()
