@@ -22,6 +22,8 @@ from numpyro.infer import Predictive
 import conceptax as cx
 from conceptax import plots
 
+plt.rc("axes", prop_cycle=plt.cycler(color=plots.COLOURS))
+
 if data := os.environ.get("CONCEPTAX_DATA"):
     kb = cx.load_kb(Path(data, "kb/hearst_counts.txt.gz"), "instance,concept,count")
 else:
@@ -60,10 +62,13 @@ for draws, colour, label in (
 ):
     ax.plot(grid.cosine, draws["r"].T, color=colour, linewidth=0.7)[0].set_label(label)
 ax.set(xlabel="cosine", ylabel="relatedness")
-ax.legend(loc="lower right");
+ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False);
 # %% [markdown]
 # Then the data. For each draw we redraw every gold concept from the model, and count how often it
-# is the concept that the term would have had alone. The observed share should look typical.
+# is the concept that the term would have had alone. The observed share is lower than in any
+# replicate, and the check has found a real misfit: Eq. (1) lets a term name its own concept, which
+# the simulation never does. That also explains the collapse of "no context" in the calibration
+# plot below.
 
 # %%
 alone = cx.conceptualize_many(train, kb, "none", top=1).to_frame()
@@ -88,10 +93,9 @@ def replicated_shares(draws: dict[str, np.ndarray]) -> list[float]:
 
 
 _, ax = plt.subplots(figsize=(5, 3), layout="constrained")
-bins = np.linspace(0.1, 0.8, 71)
-ax.hist(replicated_shares(prior), bins, color="#bbbbbb", label="prior")
+ax.hist(replicated_shares(prior), 15, color="#bbbbbb", label="prior")
 ax.hist(
-    replicated_shares(nuts.thinned(40)), bins, color=plots.COLOURS[0], alpha=0.8, label="posterior"
+    replicated_shares(nuts.thinned(40)), 5, color=plots.COLOURS[0], alpha=0.8, label="posterior"
 )
 ax.axvline((alone.concept == alone.gold).mean(), color="black", label="observed")
 ax.set(xlabel="share of terms whose concept is the one they have alone", ylabel="draws")
@@ -153,6 +157,9 @@ with warnings.catch_warnings(action="ignore"):
 bad.problems
 
 # %%
-az.plot_pair(
-    bad.trace, marginal=False, visuals={"divergence": True}, figure_kwargs={"figsize": (4.5, 4)}
-);
+diverged = bad.trace["sample_stats"]["diverging"].to_numpy().ravel()
+_, ax = plt.subplots(figsize=(4.5, 4), layout="constrained")
+for chosen, marker, label in ((~diverged, ".", "draws"), (diverged, "x", "divergences")):
+    ax.scatter(bad.draws["first"][chosen], bad.draws["second"][chosen], marker=marker, label=label)
+ax.set(xlabel="first", ylabel="second")
+ax.legend();

@@ -16,7 +16,9 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import optax
-from numpyro.infer import SVI, Trace_ELBO, autoguide, init_to_value
+from numpyro import handlers
+from numpyro.infer import ELBO, SVI, autoguide, init_to_value
+from numpyro.infer.util import log_density
 
 from conceptax.errors import require
 from conceptax.inference.density import Data, Density, Values, Whitening
@@ -117,6 +119,20 @@ def fit_posterior(
     return Posterior(values, pointwise, statistics, losses)
 
 
+class _OrderedElbo(ELBO):
+    """`Trace_ELBO` adds its terms in a set's order, which differs from process to process.
+
+    Processes whose programs differ at all wait for each other for ever.
+    """
+
+    def loss(
+        self, rng_key: Any, param_map: Any, model: Any, guide: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        of_guide, drawn = log_density(handlers.seed(guide, rng_key), args, kwargs, param_map)
+        of_model, _ = log_density(handlers.replay(model, drawn), args, kwargs, param_map)
+        return of_guide - of_model
+
+
 def _optimise(
     density: Density,
     data: Data,
@@ -145,7 +161,7 @@ def _optimise(
     rounds = -(-settings.steps // _STEPS_AT_ONCE)
     schedule = optax.warmup_cosine_decay_schedule(0, rate, rounds * 2, rounds * _STEPS_AT_ONCE)
     # A short memory for the gradient's size, since the first gradients are far the largest.
-    svi = SVI(model, guide, optax.adam(schedule, b2=0.99), Trace_ELBO())
+    svi = SVI(model, guide, optax.adam(schedule, b2=0.99), _OrderedElbo())
 
     @jit_for_one_core
     def advance(state: Any, data: Any, numbers: jax.Array) -> tuple[Any, jax.Array]:
