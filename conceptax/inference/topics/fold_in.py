@@ -51,7 +51,7 @@ def _sample(
             return (
                 counts + (column == topic),
                 assigned.at[unit].set(topic),
-                total.at[unit].add(share),
+                total.at[unit].add(share.astype(total.dtype)),
             )
 
         return jax.lax.fori_loop(0, length, visit, state)
