@@ -211,7 +211,7 @@ class ManyConcepts(Sequence[DocumentConcepts]):
         """The ranking with one empty row at its end, where an unknown term's slot, -1, points."""
         names = self.kb.name_array(np.append(self.ranking.concept, [UNKNOWN]))
         columns = {name: np.append(values, np.nan) for name, values in self.ranking.columns.items()}
-        return np.append(self.ranking.lengths, 1), names.cast(pa.large_string()), columns
+        return np.append(self.ranking.lengths, [1]), names.cast(pa.large_string()), columns
 
     def __len__(self) -> int:
         return len(self.documents)
