@@ -20,3 +20,7 @@ def warn(message: str) -> None:
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+def check_top(top: int | None) -> None:
+    require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")

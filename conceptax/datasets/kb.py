@@ -14,7 +14,7 @@ from conceptax.datasets.files import PathLike
 from conceptax.datasets.names import name_keys
 from conceptax.datasets.ragged import gather_rows, owners
 from conceptax.datasets.store import Format
-from conceptax.errors import InputError, require
+from conceptax.errors import InputError, check_top, require
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -223,7 +223,7 @@ class KnowledgeBase:
 
 
 def _first(table: pd.DataFrame, top: int | None) -> pd.DataFrame:
-    require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
+    check_top(top)
     return table.reset_index(drop=True)[: top or None]
 
 

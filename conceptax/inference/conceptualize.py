@@ -6,11 +6,11 @@ from typing import get_args
 import numpy as np
 
 from conceptax.datasets.documents import DocumentLike
-from conceptax.datasets.join import Block, Sizes
+from conceptax.datasets.join import Block
 from conceptax.datasets.kb import UNKNOWN
 from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
 from conceptax.datasets.raw_text import documents_with_terms
-from conceptax.errors import require
+from conceptax.errors import check_top, require
 from conceptax.inference.blocks import room_for
 from conceptax.inference.posterior import Problem, fixed_posterior
 from conceptax.inference.predictor import Predictor, Uncertainty
@@ -58,7 +58,7 @@ def conceptualize_many(
     seed: int = 0,
 ) -> ManyConcepts:
     """`conceptualize` for many documents at once, which is much faster than a loop."""
-    require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
+    check_top(top)
     require(interval is None or 0 < interval < 1, f"interval must be in (0, 1), not {interval}")
     choices = get_args(Uncertainty.__value__)
     require(uncertainty in choices, f"uncertainty must be one of {choices}, not {uncertainty!r}")
@@ -90,7 +90,7 @@ def conceptualize_set(
 
     Unknown terms are left out, and `smoothing` is as in `Threshold`.
     """
-    require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
+    check_top(top)
     kb = load_kb(kb)
     given = documents_with_terms([terms], kb)[0].terms
     ids = np.setdiff1d(kb.ids(given), [UNKNOWN])
@@ -110,7 +110,7 @@ def conceptualize_set(
         {},
         np.ones(len(ids)),
     )
-    room = room_for(Sizes(1, len(union), len(ids), len(lift)))
+    room = room_for(problem.sizes)
     kept = np.full(room.pairs, 1 - Threshold(smoothing=smoothing).smoothing, np.float32)
     posterior = fixed_posterior(kept, problem.padded(room))
     columns = {"p": np.asarray(posterior)[: len(union)]}

@@ -11,7 +11,7 @@ from conceptax.datasets.kb import UNKNOWN
 from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
 from conceptax.datasets.ragged import run_starts
 from conceptax.datasets.raw_text import with_terms
-from conceptax.errors import require, warn
+from conceptax.errors import check_top, require, warn
 from conceptax.inference.conceptualize import conceptualize_set
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def expand_set(
     """
     import pandas as pd
 
-    require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
+    check_top(top)
     kb = load_kb(kb)
     given = list(with_terms(as_document(terms), kb).terms)
     seeds = kb.ids(given)

@@ -14,7 +14,7 @@ from conceptax.datasets.ragged import padded
 from conceptax.errors import require
 from conceptax.inference.blocks import Joined, PaddedBlock
 from conceptax.inference.pair_features import compute_features
-from conceptax.inference.relatedness import DOCUMENT_EFFECT, Signature
+from conceptax.inference.relatedness import DOCUMENT_EFFECT, Signature, draw_count
 from conceptax.models.evidence import Matches, inclusion_odds, log_evidence
 from conceptax.models.pairs import Pairs, RelatednessModel, relatedness_and_power
 from conceptax.models.segments import segment_log_softmax, segment_sum, take
@@ -107,7 +107,7 @@ def refuse_faults(found: Any, name: str) -> None:
 
 
 def _mean_over_draws(compute: Callable[[Mapping[str, Any]], Any], draws: Mapping[str, Any]) -> Any:
-    count = max((len(values) for values in draws.values()), default=1)
+    count = draw_count(draws)
     first = {name: values[0] for name, values in draws.items()}
     if count == 1:
         return compute(first)

@@ -15,7 +15,7 @@ from conceptax.datasets.user_features import VectorTable, user_feature
 from conceptax.inference.blocks import PaddedBlock
 from conceptax.inference.pair_features import VECTOR_FEATURES, slot_columns
 from conceptax.inference.posterior import mean_inclusion, mean_posterior, refuse_faults
-from conceptax.inference.relatedness import ONE_AT_A_TIME, Relatedness
+from conceptax.inference.relatedness import ONE_AT_A_TIME, Relatedness, draw_count
 
 type Uncertainty = Literal["both", "counts", "relatedness"]
 
@@ -69,7 +69,7 @@ class Predictor:
         """The posterior of the block's entries under each draw of the counts or the model."""
         by_counts = uncertainty == "counts"
         draws = self.relatedness.thinned(PREDICTION_DRAWS if by_counts else INTERVAL_DRAWS)
-        held = max((len(values) for values in draws.values()), default=1)
+        held = draw_count(draws)
         sources = [block.source] * held
         if uncertainty != "relatedness":
             sources = block.source.dirichlet_draws(INTERVAL_DRAWS, seed)

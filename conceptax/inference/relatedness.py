@@ -28,6 +28,11 @@ ONE_AT_A_TIME = threading.RLock()
 """Held to call users' code, or a kernel that may trace it: NumPyro's handlers share one stack."""
 
 
+def draw_count(draws: Mapping[str, Any]) -> int:
+    """Of thinned draws. A model without parameters has one."""
+    return max((len(values) for values in draws.values()), default=1)
+
+
 class Signature(NamedTuple):
     """What a model reads and samples, found by tracing it once. Kernels are compiled for each."""
 
