@@ -32,27 +32,16 @@ def sweep_seconds(
     corpus: cx.Corpus, topics: int, unit: str = "sentence", sweeps: int = 30
 ) -> float:
     """Of one sweep of one chain, averaged over those that follow ten from a random start."""
-    chains = 1
-    units = corpus.tokens.units(unit)
-    shards = default_shards(len(units.words), chains, exact=False)
-    sampler = Sampler(
-        units,
-        len(corpus),
-        len(corpus.vocabulary),
-        Design(topics, False, None, None),
-        chains,
-        shards,
-        0,
-    )
-    assigned = np.random.default_rng(0).integers(topics, size=(chains, len(units.lengths)))
-    groups = sampler.start(
-        Snapshot(assigned, np.full((chains, topics), 0.1, "f4"), np.full(chains, 0.01, "f4"))
-    )
+    units, design = corpus.tokens.units(unit), Design(False, None, None)
+    shards = default_shards(len(units.words), 1, exact=False)
+    sampler = Sampler(units, len(corpus), len(corpus.vocabulary), topics, design, 1, shards, 0)
+    assigned = np.random.default_rng(0).integers(topics, size=(1, len(units.lengths)))
+    groups = sampler.start(Snapshot(assigned, np.full((1, topics), 0.1, "f4"), np.float32([0.01])))
     with sampler.sweeper() as sweep:
 
         def run(groups: list, numbers: range) -> list:
             for number in numbers:
-                groups, _ = sweep(groups, number, 1.0, False)
+                groups, _ = sweep(groups, number)
             return groups
 
         _, groups = timed(partial(run, groups, range(10)))

@@ -73,9 +73,10 @@ def race(corpus: cx.Corpus) -> None:
     numba_seconds, target = timed(theirs)
     rows = []
     for seed in range(3):
-        fit = partial(cx.fit_topics, corpus, 20, chains=1, anneal=10, seed=seed, **PRIORS)
-        reached = np.flatnonzero(fit(sweeps=200).log_joint[0] >= target)
-        sweeps = max(int(reached[0]) + 1, 20) if len(reached) else 200
+        fit = partial(cx.fit_topics, corpus, 20, chains=1, warmup=20, seed=seed, **PRIORS)
+        # The warm-up's log joint is that of more topics, and a fit lasts at least twice as long.
+        reached = np.flatnonzero(fit(sweeps=200).log_joint[0, 39:] >= target)
+        sweeps = int(reached[0]) + 40 if len(reached) else 200
         jax.clear_caches()
         seconds, log_joint = timed(
             lambda fit=fit, sweeps=sweeps: fit(sweeps=sweeps).log_joint[0, -1]

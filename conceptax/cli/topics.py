@@ -92,7 +92,9 @@ def fit(
     exact: Annotated[
         bool, typer.Option("--exact", help="Sample one unit at a time: slow.")
     ] = False,
-    anneal: Annotated[int | None, typer.Option(metavar="N", help="Tempered first sweeps.")] = None,
+    warmup: Annotated[
+        int | None, typer.Option(metavar="N", help="First sweeps with extra topics.  [default: 20]")
+    ] = None,
     shards: Annotated[
         int | None, typer.Option(metavar="N", help="Runs of documents sampled side by side.")
     ] = None,
@@ -148,7 +150,7 @@ def fit(
         alpha=_prior(alpha),
         beta=_prior(beta),
         exact=exact,
-        anneal=anneal,
+        warmup=warmup,
         shards=shards,
         checkpoint=resume_from,
         seed=seed,

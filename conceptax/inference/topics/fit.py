@@ -17,12 +17,13 @@ from conceptax.inference.topics.model import TopicModel
 from conceptax.inference.topics.run import MOST_DRAWS, run_sampler
 from conceptax.inference.topics.sampler import Sampler, Snapshot, default_shards
 from conceptax.inference.topics.steps import LARGEST_PRIOR, SMALLEST_PRIOR, Design
+from conceptax.inference.topics.warm_up import first_topic_count
 
 type PriorLike = ArrayLike | Literal["scalar", "vector"]
 
 MAX_TOPICS = 5_000
 MAX_SENTENCE = 100_000
-_MOST_ANNEALED = 10
+_WARMUP = 20
 
 
 def fit_topics(
@@ -35,7 +36,7 @@ def fit_topics(
     alpha: PriorLike = "vector",
     beta: PriorLike = "scalar",
     exact: bool = False,
-    anneal: int | None = None,
+    warmup: int | None = None,
     shards: int | None = None,
     checkpoint: PathLike | None = None,
     seed: int = 0,
@@ -48,8 +49,8 @@ def fit_topics(
         alpha, beta: a number, or one for each topic or word of `corpus.vocabulary`, is held
             fixed. "scalar" learns one number, and "vector" one for each.
         exact: sample one unit at a time, which is far slower than the default blocks.
-        anneal: over this many first sweeps the power on the words' likelihood rises to 1. By
-            default Sentence-LDA takes a quarter of the sweeps, up to 10, and LDA none.
+        warmup: this many first sweeps have extra topics, which are then merged away. By default
+            Sentence-LDA takes half of the sweeps, up to 20, and LDA none.
         shards: how many runs of documents are sampled side by side. By default, enough to use the
             cores or devices; fix it to get the same result on another machine.
         checkpoint: a file that is written every minute, on Ctrl-C and at the end. If it exists,
@@ -60,12 +61,13 @@ def fit_topics(
         1 <= num_topics <= MAX_TOPICS, f"topics must be from 1 to {MAX_TOPICS:,}, not {num_topics}"
     )
     require(sweeps >= 1 and chains >= 1, "sweeps and chains must be 1 or more")
-    if anneal is None:
-        anneal = min(sweeps // 4, _MOST_ANNEALED) if unit == "sentence" else 0
-    require(0 <= anneal <= sweeps // 2, f"anneal must be from 0 to half the sweeps, not {anneal}")
+    if warmup is None:
+        warmup = min(sweeps // 2, _WARMUP) if unit == "sentence" else 0
+    require(0 <= warmup <= sweeps // 2, f"warmup must be from 0 to half the sweeps, not {warmup}")
+    first_count = first_topic_count(num_topics) if warmup else num_topics
     corpus = as_corpus(corpus)
     units, vocabulary = corpus.tokens.units(unit), corpus.vocabulary
-    _check_size(units, len(corpus), len(vocabulary), num_topics)
+    _check_size(units, len(corpus), len(vocabulary), first_count)
     if unit == "sentence" and len(corpus) > 1 and np.bincount(units.document).max() == 1:
         warn('every document is one sentence, so each gets one topic; unit="word" fits LDA')
     shards = default_shards(len(units.words), chains, exact) if shards is None else shards
@@ -79,17 +81,18 @@ def fit_topics(
 
     first_alpha, learn_alpha = _prior("alpha", alpha, num_topics, start=0.1)
     first_beta, learn_beta = _prior("beta", beta, len(vocabulary), start=0.01)
-    design = Design(num_topics, exact, learn_alpha, learn_beta)
+    design = Design(exact, learn_alpha, learn_beta)
     generator = np.random.default_rng([seed, 2])
     first = Snapshot(
-        generator.integers(num_topics, size=(chains, len(units.lengths)), dtype=np.int16),
-        np.full((chains, num_topics), first_alpha),
+        generator.integers(first_count, size=(chains, len(units.lengths)), dtype=np.int16),
+        np.full((chains, first_count), first_alpha.mean() if warmup else first_alpha),
         np.stack([first_beta] * chains),
     )
     identity: dict[str, object] = {
         "unit": unit,
+        "topics": num_topics,
         "chains": chains,
-        "anneal": anneal,
+        "warmup": warmup,
         "shards": shards,
         "seed": seed,
     }
@@ -98,8 +101,9 @@ def fit_topics(
             "corpus": _digest(*units),
             "prior": _digest(first_alpha, first_beta),
         }
-    sampler = Sampler(units, len(corpus), len(vocabulary), design, chains, shards, seed)
-    state = run_sampler(sampler, first, sweeps, anneal, checkpoint, identity, progress)
+    sampler = Sampler(units, len(corpus), len(vocabulary), num_topics, design, chains, shards, seed)
+    alphas = np.full(num_topics, first_alpha)
+    state = run_sampler(sampler, first, sweeps, warmup, alphas, checkpoint, identity, progress)
 
     log_joints = np.stack(state.log_joints, axis=1)
     order = np.argsort(-log_joints[:, -1], kind="stable")

@@ -29,12 +29,7 @@ class Counts(NamedTuple):
 
 
 class Block:
-    """The conditional of one block's units.
-
-    Args:
-        alpha: one for each column of the counts, and 0 for the spare ones.
-        coolness: a power on the words' likelihood, below 1 while a chain is annealed.
-    """
+    """The conditional of one block's units. `alpha` is 0 for the counts' spare columns."""
 
     def __init__(
         self,
@@ -44,10 +39,9 @@ class Block:
         counts: Counts,
         table: LogTable,
         alpha: jax.Array,
-        coolness: Any = 1.0,
     ) -> None:
         self.layout, self.number, self.topic, self.counts = layout, number, topic, counts
-        self.table, self.alpha, self.coolness = table, alpha, coolness
+        self.table, self.alpha = table, alpha
         self.size, self.columns = len(topic), len(alpha)
         self.document = layout.document[number]
         self.length = take(layout.lengths, layout.length_class[number])
@@ -107,7 +101,7 @@ class Block:
         )
         is_own = topic[:, None] == jnp.arange(self.columns)
         weight = take(self.counts.by_document, document) - is_own + self.alpha
-        log_odds = (others - own[:, None]) * (self.coolness / self.table.scale)
+        log_odds = (others - own[:, None]) * (1 / self.table.scale)
         return weight, jnp.where(is_own, 0, log_odds), is_own
 
     def odds(self, units: jax.Array | None = None) -> jax.Array:
@@ -178,13 +172,12 @@ def sweep(
     table: LogTable,
     alpha: jax.Array,
     key: jax.Array,
-    coolness: Any = 1.0,
 ) -> tuple[Counts, jax.Array]:
     """Resample every unit once."""
 
     def step(carry: tuple[Counts, jax.Array], inputs: Any) -> tuple[Any, jax.Array]:
         (counts, cells), (number, topic, uniform) = carry, inputs
-        block = Block(layout, number, topic, counts, table._replace(cells=cells), alpha, coolness)
+        block = Block(layout, number, topic, counts, table._replace(cells=cells), alpha)
         new = block.draw(uniform)
         return block.move(new), new
 

@@ -1,4 +1,4 @@
-"""A run of the sampler: annealing, the records it keeps, and its checkpoint."""
+"""A run of the sampler: its warm-up, the records it keeps, and its checkpoint."""
 
 import time
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from conceptax.datasets.files import PathLike
 from conceptax.datasets.store import Format
 from conceptax.errors import require
 from conceptax.inference.topics.sampler import Group, Sampler, Snapshot
+from conceptax.inference.topics.warm_up import end_warm_up
 from conceptax.progress import progress_bar
 
 CHECKPOINT = Format("topic checkpoint", version=1)
 MOST_DRAWS = 200
-_START_COOLNESS = 0.2
 _CHECKPOINT_SECONDS = 60
 _SWEEPS_IN_FLIGHT = 10
 
@@ -36,11 +36,12 @@ class Progress:
     def sweeps(self) -> int:
         return len(self.log_joints) + len(self.on_device)
 
-    def fetched(self) -> "Progress":
-        records = [
-            jax.tree.map(lambda *each: np.concatenate(each), *by_group)
-            for by_group in jax.device_get(self.on_device)
-        ]
+    def fetched(self, topics: int) -> "Progress":
+        def joined(*parts: np.ndarray) -> np.ndarray:
+            whole = np.concatenate(parts)
+            return whole[..., :topics] if whole.ndim > 1 else whole
+
+        records = [jax.tree.map(joined, *by_group) for by_group in jax.device_get(self.on_device)]
         log_joints = tuple(record["log_joint"] for record in records)
         return Progress(
             self.groups, self.log_joints + log_joints, (*self.draws, *records)[-MOST_DRAWS:]
@@ -51,12 +52,16 @@ def run_sampler(
     sampler: Sampler,
     first: Snapshot,
     sweeps: int,
-    anneal: int,
+    warmup: int,
+    alpha: np.ndarray,
     checkpoint: PathLike | None,
     identity: dict[str, Any],
     show_progress: bool,
 ) -> Progress:
-    """Run up to `sweeps`, from the checkpoint if there is one. `identity` must match it."""
+    """Run up to `sweeps`, from the checkpoint if there is one. `identity` must match it.
+
+    After `warmup` sweeps, chains are merged down to the topics that `alpha` has.
+    """
     if checkpoint is not None and Path(checkpoint).exists():
         state = _resume(sampler, checkpoint, identity, sweeps)
     else:
@@ -69,21 +74,23 @@ def run_sampler(
         with sampler.sweeper() as sweep, progress_bar("Sweeps", sweeps, show_progress) as tick:
             tick(state.sweeps)
             for number in range(state.sweeps, sweeps):
-                coolness = np.interp(number, [-1, anneal], [_START_COOLNESS, 1])
-                groups, records = sweep(state.groups, number, coolness, number >= anneal)
+                groups = state.groups
+                if 0 < number == warmup:
+                    groups = end_warm_up(sampler, groups, alpha)
+                groups, records = sweep(groups, number)
                 state = Progress(groups, state.log_joints, state.draws, (*state.on_device, records))
                 tick(1)
                 if len(state.on_device) == _SWEEPS_IN_FLIGHT:
-                    state = state.fetched()
+                    state = state.fetched(len(alpha))
                     if checkpoint is not None and _is_due(saved_at):
                         _save(sampler, state, checkpoint, identity)
                         saved_at = time.monotonic()
     except KeyboardInterrupt:
         # Other processes would not join the save, so there the last periodic one stands.
         if checkpoint is not None and state.sweeps and jax.process_count() == 1:
-            _save(sampler, state.fetched(), checkpoint, identity)
+            _save(sampler, state.fetched(len(alpha)), checkpoint, identity)
         raise
-    state = state.fetched()
+    state = state.fetched(len(alpha))
     if checkpoint is not None:
         _save(sampler, state, checkpoint, identity)
     return state

@@ -64,16 +64,14 @@ def default_shards(tokens: int, chains: int, exact: bool) -> int:
 
 def _sample(design: Design, *arguments: Any) -> tuple[Own, Summands]:
     mapped = map_first_axis(
-        partial(steps.sample_shard, design), [False, False, True, True, True, False, False]
+        partial(steps.sample_shard, design), [False, False, True, True, True, False]
     )
     own, summands = mapped(*arguments)
     return own, jax.tree.map(lambda each: each[:, None], summands)
 
 
-def _merge(design: Design, sizes: Sizes, before: Shared, parts: list[Summands], learn: Any) -> Any:
-    return map_first_axis(partial(steps.merge, design), [False, True, True, False])(
-        sizes, before, parts, learn
-    )
+def _merge(design: Design, sizes: Sizes, before: Shared, parts: list[Summands]) -> Any:
+    return map_first_axis(partial(steps.merge, design), [False, True, True])(sizes, before, parts)
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
@@ -110,6 +108,7 @@ class Sampler:
         units: Units,
         documents: int,
         vocabulary: int,
+        topics: int,
         design: Design,
         chains: int,
         shards: int,
@@ -121,7 +120,7 @@ class Sampler:
         self.count_type = np.int16 if is_small else np.int32
         self.sizes = Sizes(np.float32(len(units.words)), np.float32(units.lengths.max()))
         layouts, self.place, self.first_documents = lay_out(
-            units, documents, vocabulary, design.topics, shards, design.exact, seed
+            units, documents, vocabulary, topics, shards, design.exact, seed
         )
         self.grid = (shards, *layouts[0].document.shape)
 
@@ -174,11 +173,9 @@ class Sampler:
         placed = np.zeros((len(snapshot.topics), np.prod(self.grid)), np.int32)
         placed[:, self.place] = snapshot.topics
         placed = placed.reshape(-1, *self.grid)
-        shape = (
-            int(np.diff(self.first_documents).max()),
-            self.vocabulary,
-            columns_for(self.design.topics),
-        )
+        count = snapshot.alpha.shape[1]
+        shape = int(np.diff(self.first_documents).max()), self.vocabulary, columns_for(count)
+        alpha = np.pad(snapshot.alpha, [(0, 0), (0, shape[2] - count)])
         groups = []
         for number, chains in enumerate(self.chains):
             own, parts = {}, []
@@ -188,14 +185,12 @@ class Sampler:
                 by_document, by_word = _count(*shape, self.layouts[shard, device], topics)
                 own[shard] = Own(by_document, topics)
                 parts.append(by_word)
-            priors = snapshot.alpha[chains], snapshot.beta[chains]
+            priors = alpha[chains], snapshot.beta[chains]
             groups.append(Group(_share(self.count_type, self._gather(number, parts), *priors), own))
         return groups
 
     @contextmanager
-    def sweeper(
-        self,
-    ) -> Iterator[Callable[[list[Group], int, float, bool], tuple[list[Group], list[Any]]]]:
+    def sweeper(self) -> Iterator[Callable[[list[Group], int], tuple[list[Group], list[Any]]]]:
         """Yield a function that runs one sweep, and returns the new state and its records."""
         with ThreadPoolExecutor(min(len(self.tasks), os.cpu_count() or 1)) as pool:
             # A CPU runs one thread's calls in turn, so each task needs a thread of its own.
@@ -203,25 +198,13 @@ class Sampler:
             yield partial(self._sweep, pool.map if threaded else map)
 
     def _sweep(
-        self,
-        run: Callable[..., Any],
-        groups: list[Group],
-        number: int,
-        coolness: float,
-        learn: bool,
+        self, run: Callable[..., Any], groups: list[Group], number: int
     ) -> tuple[list[Group], list[Any]]:
         def sample(task: tuple[int, int]) -> tuple[Own, Summands]:
             (group, shard), device = task, self._device(*task)
             shared, own = groups[group].shared, groups[group].own[shard]
             shared = local_copy(shared, device) if self.spread else shared
-            arguments = (
-                self.layouts[shard, device],
-                shared,
-                own,
-                self.keys[task],
-                np.int32(number),
-                np.float32(coolness),
-            )
+            arguments = self.layouts[shard, device], shared, own, self.keys[task], np.int32(number)
             sampled = _compiled_sample()(self.design, self.sizes, *arguments)
             return jax.block_until_ready(sampled) if on_cpu() else sampled
 
@@ -230,9 +213,7 @@ class Sampler:
         def merge(group: int) -> tuple[Group, Any]:
             mine = {shard: each for (owner, shard), each in sampled.items() if owner == group}
             parts = self._gather(group, [summands for _, summands in mine.values()])
-            shared, record = _compiled_merge()(
-                self.design, self.sizes, groups[group].shared, parts, np.bool(learn)
-            )
+            shared, record = _compiled_merge()(self.design, self.sizes, groups[group].shared, parts)
             own = {shard: own for shard, (own, _) in mine.items()}
             return Group(shared, own), jax.block_until_ready(record) if on_cpu() else record
 
@@ -251,18 +232,20 @@ class Sampler:
             arrays.append(local.swapaxes(0, 1))
         return np.concatenate(arrays)
 
+    @staticmethod
+    def _alpha(groups: list[Group]) -> np.ndarray:
+        alpha = np.concatenate([group.shared.alpha for group in groups])
+        return alpha[:, alpha[0] > 0]
+
     def snapshot(self, groups: list[Group]) -> Snapshot:
         topics = self._collect(groups, "topics")
         beta = np.concatenate([group.shared.beta for group in groups])
-        return Snapshot(
-            topics.reshape(len(topics), -1).astype(np.int16)[:, self.place],
-            np.concatenate([group.shared.alpha for group in groups]),
-            beta,
-        )
+        in_order = topics.reshape(len(topics), -1).astype(np.int16)[:, self.place]
+        return Snapshot(in_order, self._alpha(groups), beta)
 
     def counts(self, groups: list[Group]) -> tuple[np.ndarray, np.ndarray]:
         """n_dk as (chain, document, topic) and n_kw as (chain, topic, word)."""
-        topics, by_shard = self.design.topics, self._collect(groups, "by_document")
+        topics, by_shard = self._alpha(groups).shape[1], self._collect(groups, "by_document")
         sizes = np.diff(self.first_documents)
         by_document = np.concatenate(
             [by_shard[:, shard, :size, :topics] for shard, size in enumerate(sizes)], axis=1

@@ -1,6 +1,7 @@
 """One sweep of one chain, in two compiled steps: each shard samples, then the shards merge."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -22,7 +23,6 @@ _LEAST_LEARNED = 1e-4
 class Design(NamedTuple):
     """What is fixed for a whole fit, and compiled in."""
 
-    topics: int
     exact: bool
     learn_alpha: str | None
     learn_beta: str | None
@@ -35,7 +35,7 @@ class Sizes(NamedTuple):
 
 
 class Shared(NamedTuple):
-    """What all of a chain's shards read."""
+    """What all of a chain's shards read. Spare columns have an `alpha` of 0."""
 
     by_word: Any
     by_topic: Any
@@ -64,9 +64,8 @@ class Summands(NamedTuple):
 
 def _slope(start: jax.Array, steps: jax.Array) -> jax.Array:
     """ψ(start + steps) − ψ(start)."""
-    return jax.jvp(lambda x: log_rising(x, steps.astype(float)), (start,), (jnp.ones_like(start),))[
-        1
-    ]
+    rising = partial(log_rising, steps=steps.astype(float))
+    return jax.jvp(rising, (start,), (jnp.ones_like(start),))[1]
 
 
 def sample_shard(
@@ -77,17 +76,14 @@ def sample_shard(
     own: Own,
     key: jax.Array,
     number: Any,
-    coolness: Any,
 ) -> tuple[Own, Summands]:
     alpha = shared.alpha
     table = LogTable.of(shared.by_word, shared.beta, *sizes, design.exact)
     counts = Counts(own.by_document, shared.by_word, shared.by_topic)
-    spare = jnp.pad(alpha, (0, len(shared.by_topic) - design.topics))
-    counts, topics = sweep(
-        layout, counts, own.topics, table, spare, jax.random.fold_in(key, number), coolness
-    )
+    key = jax.random.fold_in(key, number)
+    counts, topics = sweep(layout, counts, own.topics, table, alpha, key)
 
-    by_document = counts.by_document[:, : design.topics].astype(float)
+    by_document = counts.by_document.astype(float)
     units = by_document.sum(1)
     theta = (by_document + alpha) / (units + alpha.sum())[:, None]
     learning = design.learn_alpha is not None
@@ -120,7 +116,7 @@ def _sum_over_cells(
 
 
 def merge(
-    design: Design, sizes: Sizes, before: Shared, parts: list[Summands], learn: Any
+    design: Design, sizes: Sizes, before: Shared, parts: list[Summands]
 ) -> tuple[Shared, dict[str, jax.Array]]:
     """Add up the shards' changes, and note what the trace keeps. Each part stacks some shards."""
     total = jax.tree.map(lambda *stacks: sum(each.sum(0) for each in stacks), *parts)
@@ -129,9 +125,9 @@ def merge(
     by_topic = total.by_topic - counted_again * before.by_topic
     alpha, beta, words = before.alpha, before.beta, len(by_word) - 1
     beta_total = jnp.broadcast_to(beta, (words,)).sum()
-    tokens = by_topic[: design.topics].astype(float)
+    tokens = by_topic.astype(float)
     log_cells = _sum_over_cells(log_rising, beta, by_word)
-    probes = by_word[:-1][:PROBE_WORDS, : design.topics] + beta.reshape(-1, 1)[:PROBE_WORDS]
+    probes = by_word[:-1][:PROBE_WORDS] + beta.reshape(-1, 1)[:PROBE_WORDS]
     record = {
         "log_joint": total.log_probability + log_cells - log_rising(beta_total, tokens).sum(),
         "alpha": alpha,
@@ -143,8 +139,8 @@ def merge(
 
     # One step a sweep of Minka's fixed-point iteration towards the likeliest prior.
     def improved(value: jax.Array, above: jax.Array, below: jax.Array, form: str) -> jax.Array:
-        ratio = (above.mean() if form == "scalar" else above) / below
-        return jnp.where(learn, jnp.clip(value * ratio, _LEAST_LEARNED, LARGEST_PRIOR), value)
+        ratio = (above.sum() / (value > 0).sum() if form == "scalar" else above) / below
+        return jnp.where(value > 0, jnp.clip(value * ratio, _LEAST_LEARNED, LARGEST_PRIOR), 0)
 
     if design.learn_alpha:
         alpha = improved(alpha, total.alpha_above, total.alpha_below, design.learn_alpha)
