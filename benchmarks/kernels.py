@@ -32,7 +32,7 @@ def sweep_seconds(
     corpus: cx.Corpus, topics: int, unit: str = "sentence", sweeps: int = 30
 ) -> float:
     """Of one sweep of one chain, averaged over those that follow ten from a random start."""
-    units, design = corpus.tokens.units(unit), Design(False, None, None)
+    units, design = corpus.tokens.units(unit), Design(unit, False, None, None)
     shards = default_shards(len(units.words), 1, exact=False)
     sampler = Sampler(units, len(corpus), len(corpus.vocabulary), topics, design, 1, shards, 0)
     assigned = np.random.default_rng(0).integers(topics, size=(1, len(units.lengths)))

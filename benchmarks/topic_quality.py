@@ -1,4 +1,4 @@
-"""The blocked mode against the exact one, and what annealing and learned priors do.
+"""The blocked mode against the exact one, and what the warm-up and learned priors do.
 
 uv run python -m benchmarks.topic_quality
 """
@@ -9,6 +9,7 @@ import numpy as np
 
 import conceptax as cx
 from benchmarks.common import data_path, report
+from benchmarks.synthetic import zipf_corpus
 
 
 def reuters() -> cx.Corpus:
@@ -48,34 +49,35 @@ def against_exact(corpora: dict[str, cx.Corpus]) -> None:
     )
 
 
-def settings(corpus: cx.Corpus) -> None:
-    number = np.arange(len(corpus))
-    train, test, rows = corpus.select(number[number % 5 > 0]), corpus.select(number[::5]), []
-    for name, priors in {"fixed": {"alpha": 0.1, "beta": 0.01}, "learned": {}}.items():
-        for anneal in (0, 10, 25):
-            model = cx.fit_topics(train, 20, sweeps=100, anneal=anneal, shards=1, **priors)
-            table, log_joint = model.to_frame(), model.log_joint.mean(0)
+def settings(corpora: dict[str, cx.Corpus]) -> None:
+    choices = {
+        "defaults": {},
+        "no warm-up": {"warmup": 0},
+        "fixed priors": {"alpha": 0.1, "beta": 0.01},
+    }
+    rows = []
+    for name, corpus in corpora.items():
+        number = np.arange(len(corpus))
+        train, test = corpus.select(number[number % 5 > 0]), corpus.select(number[::5])
+        for choice, options in choices.items():
+            model = cx.fit_topics(train, 20, sweeps=100, chains=3, **options)
+            table = model.to_frame()
             rows.append(
                 {
-                    "priors": name,
-                    "anneal": anneal,
-                    "log joint at 30": log_joint[29],
-                    "at 100": log_joint[-1],
+                    "corpus": name,
+                    "settings": choice,
+                    "log joint": model.log_joint[:, -1].mean(),
                     "perplexity": model.perplexity(test),
                     "NPMI": table.coherence.mean(),
+                    "stability": table.stability.mean(),
                     "largest topic": table.share.max(),
                 }
             )
-    report("Movie reviews, K = 20, a fifth held out", rows)
+    report("K = 20, 100 sweeps, three chains, a fifth held out", rows)
 
 
 if __name__ == "__main__":
     reviews = cx.read_corpus(data_path("topics/movie-reviews.jsonl.gz"))
-    settings(reviews)
-    against_exact(
-        {
-            "twenty reviews": reviews.select(range(20)),
-            "Reuters news": reuters(),
-            "movie reviews": reviews,
-        }
-    )
+    real = {"Reuters news": reuters(), "movie reviews": reviews}
+    settings({"twenty planted topics": zipf_corpus(600_000, 5_000)} | real)
+    against_exact({"twenty reviews": reviews.select(range(20))} | real)

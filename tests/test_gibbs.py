@@ -13,6 +13,9 @@ from conceptax.datasets.corpus import Units
 from conceptax.inference.topics import gibbs
 from conceptax.inference.topics.layout import columns_for, lay_out
 from conceptax.inference.topics.log_table import LogTable
+from conceptax.inference.topics.loops import inverse_cdf
+from conceptax.inference.topics.warm_up import merge_topics
+from conceptax.inference.topics.word_gibbs import sweep_words
 from conceptax.models.sentence_lda import log_rising
 from tests.topic_oracle import log_joint, news_like, planted
 
@@ -46,8 +49,13 @@ def one_sweep(layout, counts, topics, key):
     return gibbs.sweep(jax.tree.map(jnp.asarray, layout), counts, topics, table, alpha, key)
 
 
-def test_long_run_frequencies_match_the_enumerated_posterior(is_whole):
-    sentences = [[0, 0, 0, 1, 0, 2], [1, 1], [2], [0, 2, 2], [1, 1, 1, 0]]
+def one_sweep_of_words(layout, counts, topics, key):
+    alpha = jnp.pad(jnp.asarray(ALPHA, float), (0, len(counts.by_topic) - len(ALPHA)))
+    layout, beta = jax.tree.map(jnp.asarray, layout), jnp.asarray(BETA, float)
+    return sweep_words(layout, counts, topics, alpha, beta, key)
+
+
+def distance_from_the_enumerated_posterior(sentences, sweep):
     units = Units(
         np.concatenate(sentences), np.array(list(map(len, sentences))), np.array([0, 0, 0, 1, 1])
     )
@@ -57,13 +65,51 @@ def test_long_run_frequencies_match_the_enumerated_posterior(is_whole):
     layout, place, counts, topics = start(units, np.zeros(5, int))
 
     def step(state, key):
-        state = one_sweep(layout, *state, key)
+        state = sweep(layout, *state, key)
         return state, state[1][place, 0]
 
     _, visited = jax.lax.scan(step, (counts, topics), jax.random.split(jax.random.key(0), 60_000))
     frequencies = np.bincount(np.asarray(visited) @ 2 ** np.arange(5)[::-1], minlength=32) / 60_000
-    distance = np.abs(frequencies - expected).sum() / 2
+    return np.abs(frequencies - expected).sum() / 2
+
+
+def test_long_run_frequencies_match_the_enumerated_posterior(is_whole):
+    sentences = [[0, 0, 0, 1, 0, 2], [1, 1], [2], [0, 2, 2], [1, 1, 1, 0]]
+    distance = distance_from_the_enumerated_posterior(sentences, one_sweep)
     assert distance < 0.02 if is_whole else distance > 0.1
+
+
+def test_the_sweep_for_single_words_matches_it_too():
+    words = [[0], [0], [1], [2], [1]]
+    assert distance_from_the_enumerated_posterior(words, one_sweep_of_words) < 0.02
+
+
+@pytest.mark.parametrize("columns", [32, 512])
+def test_columns_are_drawn_in_proportion_and_never_at_odds_of_zero(columns):
+    generator = np.random.default_rng(0)
+    odds = np.float32(generator.random(columns) * (generator.random(columns) < 0.5))
+    odds[[0, -1]] = 0
+    uniform = np.linspace(0, 1, 20_000, dtype=np.float32)
+    drawn = np.asarray(jax.jit(inverse_cdf)(np.tile(odds, (len(uniform), 1)), uniform))
+    assert odds[drawn].all()
+    assert np.bincount(drawn, minlength=columns) / 20_000 == pytest.approx(
+        odds / odds.sum(), abs=1e-4
+    )
+
+
+def test_each_merge_is_the_one_that_costs_the_least_log_joint():
+    corpus, _ = planted(documents=12, topics=20, words=200)
+    model = cx.fit_topics(corpus, 9, sweeps=3, warmup=0, chains=1, alpha=0.3, beta=0.1)
+    assert model.arrays["by_word"].any(1).all()  # merges with an empty topic would tie
+    units, topics = corpus.tokens.units("sentence"), model.arrays["topics"]
+    priors, expected = (np.full(9, 0.3), np.full(len(corpus.vocabulary), 0.1)), np.arange(9)
+    for _ in range(5):
+        pairs = itertools.combinations(np.unique(expected), 2)
+        options = [np.where(expected == gone, kept, expected) for kept, gone in pairs]
+        expected = max(options, key=lambda each: log_joint(units, each[topics], 12, *priors))
+    labels = merge_topics(model.arrays["by_document"], model.arrays["by_word"], 0.3, 0.1, 4)
+    assert np.array_equal(labels[:, None] == labels, expected[:, None] == expected)
+    assert (np.diff(np.bincount(labels[topics], units.lengths)) <= 0).all()
 
 
 def test_geweke(is_whole):

@@ -63,13 +63,31 @@ def test_the_same_seed_gives_the_same_result(world, model):
     assert list(again.assignments()) == list(model.assignments()) != list(other.assignments())
 
 
-def test_a_run_resumes_after_ctrl_c_to_the_same_result(world, model, tmp_path, monkeypatch):
+def test_the_warm_up_finds_topics_that_a_plain_start_misses():
+    corpus, phi = planted(documents=400, topics=16, words=600)
+
+    def found(**options):
+        fits = (cx.fit_topics(corpus, 16, sweeps=40, chains=1, seed=n, **options) for n in range(6))
+        return sum(recovery_error(each, phi) < 0.2 for each in fits)
+
+    assert found() >= 5 > 2 >= found(warmup=0)
+
+
+def test_a_given_alpha_outlasts_the_warm_up(world):
+    alpha = [0.1, 2.0, 0.3]
+    model = cx.fit_topics(world[0], 3, sweeps=10, alpha=alpha)
+    assert model.alpha == pytest.approx(alpha)
+    assert model.arrays["by_word"].sum(1).argmax() == 1
+
+
+@pytest.mark.parametrize("stop", [7, 21, 54])
+def test_a_run_resumes_after_ctrl_c_to_the_same_result(stop, world, model, tmp_path, monkeypatch):
     options = {"chains": 3, "sweeps": 80, "checkpoint": tmp_path / "run"}
     original, calls = sampler.Sampler._sweep, []
 
     def interrupted(self, *arguments):
         calls.append(None)
-        if len(calls) == 54:
+        if len(calls) == stop:
             raise KeyboardInterrupt
         return original(self, *arguments)
 

@@ -81,7 +81,7 @@ def fit_topics(
 
     first_alpha, learn_alpha = _prior("alpha", alpha, num_topics, start=0.1)
     first_beta, learn_beta = _prior("beta", beta, len(vocabulary), start=0.01)
-    design = Design(exact, learn_alpha, learn_beta)
+    design = Design(unit, exact, learn_alpha, learn_beta)
     generator = np.random.default_rng([seed, 2])
     first = Snapshot(
         generator.integers(first_count, size=(chains, len(units.lengths)), dtype=np.int16),
@@ -89,7 +89,6 @@ def fit_topics(
         np.stack([first_beta] * chains),
     )
     identity: dict[str, object] = {
-        "unit": unit,
         "topics": num_topics,
         "chains": chains,
         "warmup": warmup,

@@ -117,7 +117,8 @@ class Block:
             odds, topic = self.odds(units), take(self.topic, units)
             is_own = topic[:, None] == jnp.arange(self.columns)
             elsewhere = jnp.where(is_own, 0, odds)
-            chosen = inverse_cdf(elsewhere, take(uniform, units) * odds.sum(1), otherwise=topic)
+            point, leaving = take(uniform, units) * odds.sum(1), elsewhere.sum(1)
+            chosen = jnp.where(point < leaving, inverse_cdf(elsewhere, point / leaving), topic)
             return new.at[jnp.where(is_real, units, self.size)].set(chosen, mode="drop")
 
         weight, log_odds, is_own = self._factors(None)

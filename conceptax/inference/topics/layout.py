@@ -15,7 +15,6 @@ from conceptax.inference.devices import on_cpu
 
 LEAST_BLOCKS = 64
 """With fewer blocks a sweep, near-identical sentences too often move at the same moment."""
-GROUP = 8
 
 
 def columns_for(topics: int) -> int:

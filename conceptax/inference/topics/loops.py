@@ -5,10 +5,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from conceptax.inference.devices import on_cpu
-from conceptax.inference.topics.layout import GROUP, Items
+from conceptax.inference.topics.layout import Items
 from conceptax.models.segments import take
+
+_LANES, _UNROLLED = 8, 20
 
 
 def apart[Arrays](arrays: Arrays) -> Arrays:
@@ -63,21 +66,29 @@ def over_marked(
     return jax.lax.fori_loop(0, (ranks[-1] + chunk - 1) // chunk, step, carry)
 
 
-def inverse_cdf(odds: jax.Array, point: jax.Array, otherwise: jax.Array) -> jax.Array:
-    """For each row, the column whose stretch of the cumulative odds holds the point.
+def inverse_cdf(odds: jax.Array, uniform: jax.Array) -> jax.Array:
+    """For each row, a column drawn in proportion to its odds, and never one whose odds are 0.
 
-    Past their sum it is `otherwise`. A group of columns is found first, since a running sum over
-    a whole row is slow. A column whose odds are 0 is never chosen.
+    A running sum along a row is slow. So columns are dealt into a few lanes, a lane is drawn, and
+    then a column of that lane, each with all rows side by side.
     """
 
-    def find(odds: jax.Array, point: jax.Array) -> tuple[jax.Array, jax.Array]:
-        before = jnp.cumsum(jnp.pad(odds[:, :-1], [(0, 0), (1, 0)]), axis=1)
-        begun = (before <= point[:, None]) & (odds > 0)
-        column = jnp.where(begun, jnp.arange(odds.shape[1], dtype=jnp.int32), 0).max(1)
-        return column, point - jnp.where(begun, before, 0).max(1)
+    def find(options: jax.Array, point: jax.Array) -> tuple[jax.Array, jax.Array]:
+        def step(state: Any, option: Any) -> Any:
+            (total, chosen, before), (number, weight) = state, option
+            begun = (total <= point) & (weight > 0)
+            chosen, before = jnp.where(begun, number, chosen), jnp.where(begun, total, before)
+            return (total + weight, chosen, before), None
 
-    groups = odds.reshape(len(odds), -1, GROUP)
-    totals = groups.sum(2)
-    group, rest = find(totals, point)
-    within, _ = find(take(groups, (jnp.arange(len(odds)), group)), rest)
-    return jnp.where(point < totals.sum(1), group * GROUP + within, otherwise)
+        nothing, numbers = jnp.zeros_like(point), np.arange(len(options), dtype=np.int32)
+        start = nothing, nothing.astype(jnp.int32), nothing
+        (_, chosen, before), _ = jax.lax.scan(step, start, (numbers, options), unroll=_UNROLLED)
+        return chosen, point - before
+
+    (rows, columns), odds = odds.shape, apart(odds)
+    dealt = odds.reshape(rows, -1, _LANES)
+    lanes: Any = sum(dealt.swapaxes(0, 1)) if dealt.shape[1] <= _UNROLLED else dealt.sum(1)
+    lanes = apart(apart(lanes).T)
+    lane, rest = apart(find(lanes, uniform * sum(lanes)))
+    places = jnp.arange(rows) * columns + lane + jnp.arange(0, columns, _LANES)[:, None]
+    return apart(find(apart(take(odds.ravel(), places)), rest)[0] * _LANES + lane)

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from conceptax.datasets.corpus import Unit
 from conceptax.inference.devices import on_cpu
 from conceptax.inference.topics.gibbs import Counts, sweep
 from conceptax.inference.topics.layout import Layout
 from conceptax.inference.topics.log_table import LogTable
+from conceptax.inference.topics.word_gibbs import sweep_words
 from conceptax.models.sentence_lda import log_rising
 
 PROBE_WORDS = 200
@@ -23,6 +25,7 @@ _LEAST_LEARNED = 1e-4
 class Design(NamedTuple):
     """What is fixed for a whole fit, and compiled in."""
 
+    unit: Unit
     exact: bool
     learn_alpha: str | None
     learn_beta: str | None
@@ -78,10 +81,13 @@ def sample_shard(
     number: Any,
 ) -> tuple[Own, Summands]:
     alpha = shared.alpha
-    table = LogTable.of(shared.by_word, shared.beta, *sizes, design.exact)
     counts = Counts(own.by_document, shared.by_word, shared.by_topic)
     key = jax.random.fold_in(key, number)
-    counts, topics = sweep(layout, counts, own.topics, table, alpha, key)
+    if design.unit == "word":
+        counts, topics = sweep_words(layout, counts, own.topics, alpha, shared.beta, key)
+    else:
+        table = LogTable.of(shared.by_word, shared.beta, *sizes, design.exact)
+        counts, topics = sweep(layout, counts, own.topics, table, alpha, key)
 
     by_document = counts.by_document.astype(float)
     units = by_document.sum(1)
