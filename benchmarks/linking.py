@@ -1,8 +1,9 @@
 """Accuracy of every linker, and the ablation of `joint`.
 
-    uv run python -m benchmarks.linking [pooled] [given] [described] [--split testa]
+    uv run python -m benchmarks.linking [pooled] [given] [described] [--split testa|later]
 
-Settings were chosen on AIDA's train and testa, and on the five described sets.
+Settings were chosen on AIDA's train and testa, and on the five described sets. `later` fits on the
+first third of those two splits and scores the last third, which is about a week later.
 """
 
 import argparse
@@ -76,7 +77,7 @@ def compare(title: str, folds: list[tuple[Documents, Documents]], kb: cx.Knowled
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=["pooled", "given", "described"])
-    parser.add_argument("--split", choices=["testa", "testb"], default="testb")
+    parser.add_argument("--split", choices=["testa", "later", "testb"], default="testb")
     parser.add_argument("--kb", help="for fitted linkers and `concepts`; WordNet by default")
     options = parser.parse_args()
     keep_compiled_code()
@@ -88,7 +89,11 @@ def main() -> None:
             compare("Five sets, each left out in turn (shipped was fitted on them)", folds, kb)
         else:
             splits = aida(part)
-            folds = [(splits["train"], splits[options.split])]
+            august = splits["train"] + splits["testa"]
+            later = options.split == "later"
+            folds = [
+                (august[:330], august[760:]) if later else (splits["train"], splits[options.split])
+            ]
             compare(f"AIDA {options.split}, {part} lists", folds, kb)
     papers = pd.DataFrame(PAPERS, columns=["system", "AIDA testb"])
     report("The papers' own figures, made with other candidates and knowledge bases", papers)

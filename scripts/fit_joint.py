@@ -4,7 +4,7 @@
 
 The data is AIDA's train split and the five described sets. Copies with some of the candidates'
 fields hidden teach the one set of weights to do without them, and copies with short lists that
-may lack the answer teach it to abstain.
+may lack the answer teach it to abstain. Layout is left out: it is that of a few news sources.
 """
 
 import numpy as np
@@ -70,7 +70,9 @@ def main() -> None:
         *shortened(hiding(ranked[1::2], "rank"), generator),
         *mismatched(ranked[2::4], generator),
     ]
-    linker = cx.fit_linker([replace(each, id=None) for each in documents], general=True)
+    linker = cx.fit_linker(
+        [replace(each, id=None) for each in documents], general=True, without=["layout"]
+    )
     linker.save(SHIPPED_FILE)
     print(linker.summary().to_string(index=False))
 

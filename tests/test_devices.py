@@ -96,11 +96,11 @@ def test_no_counts_cross_to_the_host_inside_a_sweep(monkeypatch):
     assert np.isfinite(cx.fit_topics(planted(documents=20)[0], 3, sweeps=3).log_joint).all()
 
 
-def test_more_sweeps_and_other_priors_compile_nothing(compilations):
+def test_other_sweeps_priors_and_seeds_compile_nothing(compilations):
     corpus = planted(documents=21)[0]
     cx.fit_topics(corpus, 3, sweeps=2, alpha=0.1, beta=0.1)
     with compilations() as later:
-        cx.fit_topics(corpus, 3, sweeps=30, alpha=0.5, beta=0.01)
+        cx.fit_topics(corpus, 3, sweeps=30, alpha=0.5, beta=0.01, seed=1)
     assert not later
 
 

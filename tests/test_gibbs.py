@@ -31,7 +31,7 @@ def is_whole(request, monkeypatch):
 
 def start(units, topics):
     documents, columns = units.document.max() + 1, columns_for(len(ALPHA))
-    (layout,), place, _ = lay_out(units, documents, len(BETA), len(ALPHA), 1, True, 0)
+    (layout,), place, _ = lay_out(units, documents, len(BETA), len(ALPHA), 1, True)
     by_document, by_word = (
         np.zeros((documents, columns), np.int32),
         np.zeros((len(BETA) + 1, columns), np.int32),

@@ -12,12 +12,18 @@ from scipy import optimize, sparse
 
 import conceptax as cx
 from conceptax.datasets.mentions import as_mention_documents
+from conceptax.inference.choices import (
+    choice_probabilities,
+    fit_interactions,
+    fit_weights,
+    interaction_offsets,
+)
+from conceptax.inference.fitting import Settings
 from conceptax.linking.cues import alias_cue
 from conceptax.linking.entity_lda import Options, sample_assignments
-from conceptax.linking.joint import choice_probabilities
 from conceptax.linking.memory import memorise, recall
 from conceptax.linking.perceptron import averaged_perceptron
-from conceptax.models.linker import WEIGHT_SCALE
+from conceptax.models.linker import WEIGHT_SCALE, Choices
 
 THEMES = {
     "planet": "orbit telescope astronomer crater comet moon",
@@ -165,11 +171,43 @@ def test_concept_rule_overrides_rank_only_where_a_concept_is_named():
     assert chosen("Unknown Venus", "cosine") == "A"
 
 
-def test_explanation_adds_up_to_the_log_odds(linkers):
-    link = linkers["joint"].link(TEST[:1])[0].mentions[1]
-    odds = linkers["joint"].explain(TEST[0], 1).groupby("candidate").log_odds.sum().map(math.exp)
+@pytest.mark.parametrize("name", ["joint", "shipped"])
+def test_explanation_adds_up_to_the_log_odds(linkers, name):
+    link = linkers[name].link(TEST[:1])[0].mentions[1]
+    odds = linkers[name].explain(TEST[0], 1).groupby("candidate").log_odds.sum().map(math.exp)
     expected = {each.id: each.p for each in link.candidates}
     assert (odds / (1 + odds.sum())).to_dict() == pytest.approx(expected, abs=1e-5)
+
+
+def test_validation_documents_set_the_sharpness(linkers):
+    misleading = copy.deepcopy(TEST)
+    for mention in (each for document in misleading[:5] for each in document["mentions"]):
+        mention["gold"] = mention["candidates"][0]["id"]
+    joint = linkers["joint"]
+    calibrated = joint.calibrated(misleading)
+    assert calibrated.sharpness < joint.sharpness < joint.calibrated(TEST).sharpness
+    before, after = (each.link(TEST)[0].mentions[0].candidates[0] for each in (joint, calibrated))
+    assert after.id == before.id
+    assert after.p < before.p
+
+
+def test_the_network_learns_what_no_weights_can():
+    """The first candidate is right where two features agree, and the second where they differ."""
+    generator, count = np.random.default_rng(0), 2000
+    signs = generator.choice([-1.0, 1.0], (count, 2))
+    features = np.column_stack([np.repeat(signs[:, 0], 2), np.outer(signs[:, 1], [1, -1]).ravel()])
+    is_gold, mention = features.prod(1) > 0, np.arange(2 * count) // 2
+    choices = Choices(
+        features, np.zeros(2 * count), mention, is_gold, np.ones(count), np.arange(count) // 7
+    )
+    settings = Settings("map", 300, 0.1, 1, 1, 1, 0, False)
+    assert fit_weights(choices, settings).log_likelihood.sum() / count < -0.69
+    mode, network = fit_interactions(choices, np.ones(2 * count, bool), settings)
+    offset = interaction_offsets(network, features)
+    p = choice_probabilities(mode.values["weights"][0], features, offset, mention)[is_gold]
+    assert p.min() > 0.8
+    by_document = np.bincount(choices.document, np.log(p))
+    assert mode.log_likelihood[0, 0] == pytest.approx(by_document, abs=1e-3)
 
 
 def table_of(documents):
@@ -195,21 +233,22 @@ def loop_log_density(weights, choices):
     total = -(weights @ weights) / 2 / WEIGHT_SCALE**2
     for mention in np.unique(choices.mention):
         own = choices.mention == mention
-        utility = choices.features[own] @ weights
-        total += utility[choices.is_gold[own]].sum() - np.log1p(np.exp(utility).sum())
+        utility = choices.features[own] @ weights + choices.offset[own]
+        log_p = utility[choices.is_gold[own]].sum() - np.log1p(np.exp(utility).sum())
+        total += choices.power[mention] * log_p
     return total
 
 
 def test_program_and_prediction_agree_with_a_loop(linkers):
     documents = copy.deepcopy(TEST[:5])
     documents[0]["mentions"][0]["gold"] = None
-    choices = linkers["joint"].choices(documents)
+    choices = linkers["shipped"].choices(documents)
     weights = np.random.default_rng(0).normal(0, 0.3, choices.features.shape[1])
     expected = loop_log_density(weights, choices)
     constant = len(weights) * math.log(2 * math.pi * WEIGHT_SCALE**2) / 2
     density = jax.jit(lambda w: log_density(cx.models.linker, (choices,), {}, {"weights": w})[0])
     assert density(weights) + constant == pytest.approx(expected, rel=1e-4)
-    p = choice_probabilities(table_of(documents), choices.features, weights[None])
+    p = choice_probabilities(weights[None], choices.features, choices.offset, choices.mention)
     by_table = np.log(p[choices.is_gold]).sum() + np.log(1 - p[:3].sum())
     assert by_table - weights @ weights / 2 / WEIGHT_SCALE**2 == pytest.approx(expected, rel=1e-4)
 
@@ -218,7 +257,6 @@ def test_program_and_prediction_agree_with_a_loop(linkers):
 @pytest.mark.parametrize("method", ["svi", "nuts"])
 def test_posterior_sits_at_the_mode_that_scipy_finds(method, monkeypatch):
     monkeypatch.setattr("conceptax.linking.fit_joint.DECOY_SHARE", 0)
-    monkeypatch.setattr("conceptax.linking.fit_joint.PASSES", 1)
     options = {"general": True, "without": ["concepts", "context", "coreference"]}
     linker = cx.fit_linker(TRAIN, method=method, chains=2, draws=150, progress=False, **options)
     choices = linker.choices(TRAIN)
@@ -297,7 +335,28 @@ def test_a_stream_is_read_lazily():
 def test_shipped_weights_hold_nothing_of_the_data():
     shipped = cx.load_linker()
     assert shipped.topics is None
-    assert {name.partition("/")[0] for name in shipped.arrays} == {"pass", "trace"}
+    parts = {name.partition("/")[0] for name in shipped.arrays}
+    assert parts == {"first_weights", "interactions", "trace"}
+
+
+def test_shipped_weights_do_not_mind_popularitys_unit():
+    def linked(unit):
+        documents = copy.deepcopy(TEST[:3])
+        for mention in (each for document in documents for each in document["mentions"]):
+            for each in mention["candidates"]:
+                each["popularity"] = unit / each.pop("rank")
+        return cx.link(documents)
+
+    assert_same(linked(1), linked(1e6))
+
+
+def test_streams_of_any_size_compile_a_few_programs(compilations):
+    linker, documents = cx.load_linker(), invented(100, 2)
+    linker.link(documents)
+    with compilations() as later:
+        for count in (1, 7, 40):
+            linker.link(documents[:count])
+    assert not later
 
 
 @pytest.mark.parametrize("name", FITTED)

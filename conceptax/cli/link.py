@@ -77,7 +77,8 @@ def fit(
     ] = "joint",
     kb: Kb = None,
     validation: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Other documents, to score the fit on.")
+        str | None,
+        typer.Option(metavar="FILE", help="Other documents, to calibrate joint and score the fit."),
     ] = None,
     entities: Entities = None,
     method: Literal["map", "svi", "nuts"] = "map",
@@ -99,14 +100,21 @@ def fit(
     from conceptax.linking.linker import FORMAT
 
     FORMAT.check_destination(out)
-    held_out = list(_documents([validation], entities, encoding)) if validation else []
+    held_out = list(_documents([validation], entities, encoding)) if validation else None
     documents = _documents(files, entities, encoding)
     fitted = cx.fit_linker(
-        documents, kb, linker, method=method, without=without or (), scope=scope, seed=seed
+        documents,
+        kb,
+        linker,
+        validation=held_out,
+        method=method,
+        without=without or (),
+        scope=scope,
+        seed=seed,
     )
     fitted.save(out)
     say(f"wrote {out}")
-    if validation:
+    if held_out is not None:
         _print_scores(cx.evaluate_linkers({"prior": "prior", linker: fitted}, held_out, seed=seed))
 
 

@@ -4,7 +4,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from conceptax.linking.bags import Bags, cells, matrix, row_dots, summed, unit_rows
+from conceptax.linking.bags import (
+    Bags,
+    cells,
+    entry_rows,
+    matrix,
+    row_dots,
+    summed,
+    unit_rows,
+    with_values,
+)
 from conceptax.linking.features import Features
 from conceptax.linking.table import CandidateTable
 
@@ -38,6 +47,7 @@ class Coherence:
             * table.repeats
             / np.maximum(table.repeats - 1, 1),
         }
+        features |= self._by_kinds()
         if table.links.nnz:
             features |= self._by_links(beliefs, np.minimum(by_node, 1))
         others = np.bincount(table.row_document, votes)[table.row_document]
@@ -52,13 +62,35 @@ class Coherence:
             features[f"{label}_nearby"] = 2 * row_dots(bags, nearby, table.mention)
         return features
 
+    def _by_kinds(self) -> Features:
+        """How many of the names could be of one kind, as the rows of a league table are."""
+        table, extras = self.table, self.table.title_extras
+        words = np.bincount(entry_rows(extras), extras.indices, len(table)).astype(np.int64)
+        kind = np.unique(table.row_document << 32 | words, return_inverse=True)[1]
+        alike = np.diff(matrix(kind, self.name, (len(table), self.names)).indptr)[kind]
+        first_of_name = np.unique(table.name, return_index=True)[1]
+        names = np.bincount(table.document[first_of_name])[table.row_document]
+        return {
+            "coherence.kind_count": np.log(alike) * (words > 0),
+            "coherence.kind_share": 2 * (alike - 1) / names * (words > 0),
+        }
+
     def _by_links(self, beliefs: np.ndarray, by_node: np.ndarray) -> Features:
         table, node = self.table, self.table.node
         support = (self.linked @ by_node)[node]
         nearby = self.near @ summed(table.mention, len(table.mentions), table.row_nodes, beliefs)
         # A link says more when it comes from an entity that has few.
         rarity = 1 / np.sqrt(np.maximum(self.linked.sum(1), 1))
+        popularity = np.zeros(len(by_node))
+        popularity[node] = np.nan_to_num(table.popularity, nan=np.inf)
+        obscure = 10 * by_node / np.sqrt(popularity + 10)
+        circles = unit_rows(with_values(self.linked, rarity[self.linked.indices]))
+        mine = summed(self.name, self.names, table.row_nodes, beliefs / table.repeats) @ circles
+        shared = (circles @ (circles.T @ by_node))[node] - row_dots(circles[node], mine, self.name)
         return {
+            "coherence.shared_links": np.log1p(np.maximum(shared, 0)),
+            "coherence.obscure_links": np.log1p(self.linked @ obscure)[node],
+            "coherence.obscure_links_in": np.log1p(table.links.T @ obscure)[node],
             "coherence.links": np.log1p(support),
             "coherence.best_linked": (support + 0.5) / (table.peak(support) + 0.5) - 1,
             "coherence.links_in": np.log1p(table.links.T @ by_node)[node],

@@ -32,7 +32,6 @@ TOP_CONCEPTS = 10
 _CONCEPTS_A_TERM = 5
 _CHARACTERS_A_TOKEN = 6
 _SENTENCE_END = re.compile(r"(?<=[a-z)]{2})\.\s+(?=[A-Z])")
-_TYPE_NAMES = {"PER": "person", "ORG": "organization", "GPE": "location", "LOC": "location"}
 
 
 def _terms(lists: Sequence[Sequence[str]], kb: KnowledgeBase) -> Bags:
@@ -87,8 +86,8 @@ class ConceptEvidence:
     def named(self) -> Bags:
         """(row, term): those in the candidate's title, types and first sentence."""
         table, lists = self.table, []
-        for (_, description, types), title in zip(table.profiles, table.title_words, strict=True):
-            kinds = [_TYPE_NAMES.get(each, each) for each in types]
+        texts = zip(table.profiles, table.title_words, table.type_names, strict=True)
+        for (_, description, _), title, kinds in texts:
             words = words_of(_SENTENCE_END.split(description, 1)[0]) if description else []
             lists.append([*title, *kinds, *words, *map(" ".join, pairwise(words))])
         own = _terms(table.surface_words, self.kb)

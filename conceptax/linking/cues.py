@@ -43,12 +43,12 @@ class Cues:
         self.kind = Cue(self.entity.row, kinds)
 
     def _trait_with(self, mention_keys: np.ndarray, trait: Cue | None = None) -> Cue:
-        row, key, _ = trait or self.trait
+        row, key, *_ = trait or self.trait
         return Cue(row, crossed(key, mention_keys.astype(np.uint64)[self.table.mention[row]]))
 
     def of_words(self) -> dict[str, Cue]:
         table, alias = self.table, alias_cue(self.table)
-        tokens = table.neighbouring_tokens(2)
+        tokens = table.neighbouring_tokens
         before, after = (
             keys_of(
                 each[side][0] if each[side][0].isalpha() else _shape(each[side][0])
@@ -57,7 +57,10 @@ class Cues:
             for side in (0, 1)
         )
         layout = keys_of(" ".join(map(_shape, left + right)) for left, right in tokens)
+        name = Cue(alias.row, keys_of(table.spellings)[table.mention])
         return {
+            "memory.name": name,
+            "memory.seen": name._replace(is_tally=True),
             "memory.alias": alias,
             "memory.entity": self.entity,
             "memory.trait": self.trait,

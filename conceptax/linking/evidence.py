@@ -1,27 +1,42 @@
 """All of the joint linker's features for one table, in named groups."""
 
 from collections.abc import Collection, Mapping
-from functools import cached_property
 
 import numpy as np
 
 from conceptax.datasets.kb import KnowledgeBase
+from conceptax.inference.choices import choice_probabilities
 from conceptax.linking import features as general
 from conceptax.linking.bags import unit_rows
 from conceptax.linking.coherence import Coherence
 from conceptax.linking.concepts import ConceptEvidence
 from conceptax.linking.cues import Cues
 from conceptax.linking.features import Features
+from conceptax.linking.layout import layout_features
 from conceptax.linking.memory import Cue
 from conceptax.linking.table import CandidateTable
 from conceptax.linking.topics import Topics
+from conceptax.models.linker import Choices
 
-GROUPS = ("prior", "string", "coreference", "context", "concepts", "topics", "coherence", "memory")
+GROUPS = (
+    "prior",
+    "string",
+    "layout",
+    "coreference",
+    "context",
+    "concepts",
+    "topics",
+    "coherence",
+    "memory",
+)
+UNIT_BOUND = ("prior.count", "coherence.obscure_links", "coherence.obscure_links_in")
+"""These depend on what popularity counts, which differs from one user to the next."""
 _GENERAL = (
     ("list", general.list_features),
     ("prior", general.prior_features),
     ("string", general.string_features),
     ("string", general.form_features),
+    ("layout", layout_features),
     ("coreference", general.coreference_features),
     ("context", general.context_features),
 )
@@ -37,7 +52,7 @@ def _grouped(group: str, features: Features) -> Features:
 
 
 class Evidence:
-    """What the table says before any gold link is counted, or any mention decided.
+    """A table's features: its own, then those from gold links, then those from a first pass.
 
     Concepts and topics, which take the most work, are left out unless `groups` has them.
     """
@@ -75,8 +90,22 @@ class Evidence:
             found |= cues.of_concepts(self.concepts.of_mentions)
         return found
 
-    @cached_property
-    def coherence(self) -> Coherence:
+    def remember(self, recalled: Features) -> None:
+        self.features |= recalled
+        if (seen := recalled.get("memory.seen")) is not None:
+            document = self.table.row_document
+            share = self.table.shares(np.ones(len(seen)))
+            known, total = (np.bincount(document, each) for each in (share * (seen > 0), share))
+            self.features["memory.names_seen"] = 2 * known[document] / total[document]
+
+    def believe(self, names: Collection[str], weights: np.ndarray) -> np.ndarray:
+        """Run the first pass, and add the coherence with its probabilities."""
+        table, rows = self.table, design(self.features, names, len(self.table))
+        beliefs = choice_probabilities(weights[None], rows, np.zeros(len(table)), table.mention)
+        self.features = self.features | self._coherence().features(beliefs)
+        return beliefs
+
+    def _coherence(self) -> Coherence:
         table = self.table
         likenesses = {
             "coherence.titles": unit_rows(table.title_extras),
@@ -94,3 +123,15 @@ def design(features: Mapping[str, np.ndarray], names: Collection[str], size: int
     for column, name in zip(columns, names, strict=True):
         column[:] = features.get(name, 0)
     return columns.T
+
+
+def choices_of(
+    table: CandidateTable, features: np.ndarray, offset: np.ndarray | None = None
+) -> Choices:
+    """The rows of the mentions that have `gold`."""
+    rows = table.is_labelled[table.mention]
+    power = table.is_labelled / np.sqrt(np.bincount(table.name)[table.name])
+    fixed = np.zeros(rows.sum(), np.float32) if offset is None else offset[rows]
+    return Choices(
+        features[rows], fixed, table.mention[rows], table.is_gold[rows], power, table.document
+    )

@@ -26,7 +26,12 @@ _SIGNPOST = re.compile(r"\b(may|can) (also )?(refer|mean|be:)|\b(surname|given n
 def list_features(table: CandidateTable) -> Features:
     """What raises or lowers all of a mention's candidates against "none of these"."""
     size = table.sizes[table.mention]
-    return {"listed": np.ones(len(table)), "size": np.log(size) / 2, "lone": size == 1}
+    return {
+        "listed": np.ones(len(table)),
+        "size": np.log(size) / 2,
+        "lone": size == 1,
+        "repeats": np.log(table.repeats) / 2,
+    }
 
 
 def prior_features(table: CandidateTable) -> Features:
@@ -34,6 +39,9 @@ def prior_features(table: CandidateTable) -> Features:
     # Relative to the list, since one user's popularity is a probability and another's a count.
     popularity = np.nan_to_num(table.popularity)
     relative = popularity / np.maximum(table.peak(popularity), 1e-300)
+    # Ties share a place, so that ids do not decide.
+    keys = table.mention - relative / 2
+    more_popular = np.sort(keys).searchsorted(keys) - table.offsets[table.mention]
     return {
         "ranked": is_ranked,
         "rank": -np.log(table.place),
@@ -41,7 +49,14 @@ def prior_features(table: CandidateTable) -> Features:
         "counted": is_counted,
         "popularity": is_counted * np.log(relative + 1e-4) / 2,
         "share": table.shares(relative),
+        "more_popular": np.log1p(more_popular),
+        "count": np.log1p(popularity) / 4,
     }
+
+
+def _trigrams(words: list[str]) -> list[str]:
+    text = f" {' '.join(words)} "
+    return [text[start : start + 3] for start in range(len(text) - 2)]
 
 
 def string_features(table: CandidateTable) -> Features:
@@ -62,8 +77,15 @@ def string_features(table: CandidateTable) -> Features:
     is_acronym = initials[profile] == keys_of(map("".join, table.surface_words))[mention]
     is_lower = np.array([surface.islower() for surface in table.surfaces], bool)[mention]
     is_phrase = np.array([len(words) > 1 for words in table.surface_words], bool)[mention]
+    letters, own_letters = (
+        unit_rows(bags_of(list(map(_trigrams, each))))
+        for each in (table.head_words, table.surface_words)
+    )
     return {
         "title": is_title,
+        "title_listed": table.peak(is_title),
+        "letters": 2 * row_dots(letters[profile], own_letters, mention),
+        "plain": np.diff(table.title_extras.indptr) == 0,
         "phrase_title": is_title & is_phrase,
         "lower_case_title": is_title & is_lower,
         "qualified_title": is_head & ~is_title,
@@ -80,8 +102,8 @@ def string_features(table: CandidateTable) -> Features:
 
 def _is_person(table: CandidateTable) -> np.ndarray:
     found = [
-        "PER" in types or "person" in types or bool(_LIFE_DATES.search(description[:200]))
-        for _, description, types in table.profiles
+        "person" in types or bool(_LIFE_DATES.search(description[:200]))
+        for (_, description, _), types in zip(table.profiles, table.type_names, strict=True)
     ]
     return np.array(found, bool)[table.profile]
 
@@ -104,7 +126,12 @@ def form_features(table: CandidateTable) -> Features:
         bool,
     )[profile].T
     is_described = np.array([bool(words) for words in table.description_words], bool)[profile]
-    return {
+    is_typed = {
+        kind: np.array([kind in types for types in table.type_names], bool)[profile]
+        for kind in ("organization", "location")
+    }
+    return is_typed | {
+        "person": _is_person(table),
         "name_for_noun": is_lower & is_proper,
         "noun_for_name": ~is_lower & is_common,
         "signpost": is_signpost | (~is_described & (table.peak(is_described))),

@@ -1,13 +1,13 @@
-"""The joint linker: one conditional logit over all the evidence, run in passes.
+"""The joint linker: one conditional logit over all the evidence, run in two passes.
 
-The first pass reads each mention alone. Each later one also has the coherence of every candidate
-with what the pass before believed of the other mentions.
+The first pass reads each mention alone. The second also has the coherence of every candidate with
+what the first believed of the other mentions, and a network for how the features interact.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,29 +16,21 @@ import numpy as np
 from conceptax.datasets.kb import KnowledgeBase
 from conceptax.datasets.mentions import MentionDocumentLike
 from conceptax.errors import require, warn
+from conceptax.inference.choices import choice_probabilities, interaction_offsets
 from conceptax.inference.predictor import PREDICTION_DRAWS
 from conceptax.inference.traces import parameter_table, tree_from_arrays
-from conceptax.linking.evidence import Evidence, design, group_of
+from conceptax.linking.evidence import Evidence, choices_of, design, group_of
 from conceptax.linking.linker import Arrays, Linker, part, with_mentions
 from conceptax.linking.memory import recall
 from conceptax.linking.table import CandidateTable
 from conceptax.linking.topics import Topics
-from conceptax.models.linker import Choices
+from conceptax.models.linker import Choices, Interactions
 
 if TYPE_CHECKING:
     import pandas as pd
     from xarray import DataTree
 
-
-def choice_probabilities(table: CandidateTable, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """The model's probabilities, averaged over draws of the weights. Nothing here compiles."""
-    total = np.zeros(len(table))
-    for weights in draws:
-        utility = (rows @ weights).astype(np.float64)
-        peak = np.maximum(table.peak(utility), 0)
-        odds = np.exp(utility - peak)
-        total += odds / (table.total(odds)[table.mention] + np.exp(-peak))
-    return total / len(draws)
+_SHARPNESSES = np.linspace(0.3, 1.3, 21)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,16 +42,21 @@ class JointLinker(Linker):
     kb: KnowledgeBase
     topics: Topics | None
     settings: dict[str, Any]
-    """`passes` lists each pass's features, and `layout` describes the last pass's trace."""
+    """`passes` lists each pass's features, and `layout` describes the trace."""
     arrays: Arrays
 
     @property
     def features(self) -> list[str]:
         return self.settings["passes"][-1]
 
+    @property
+    def sharpness(self) -> float:
+        """What every log odds is multiplied by, since new text is less like the training data."""
+        return self.settings["sharpness"]
+
     @cached_property
     def trace(self) -> DataTree:
-        """The last pass's posterior, for ArviZ."""
+        """The posterior of the second pass's weights, for ArviZ."""
         return tree_from_arrays(self.settings["layout"], part("trace", self.arrays))
 
     def summary(self) -> pd.DataFrame:
@@ -67,22 +64,54 @@ class JointLinker(Linker):
 
     @property
     def _draws(self) -> np.ndarray:
-        return self.arrays["trace/posterior/weights"].reshape(-1, len(self.features))
+        draws = self.arrays["trace/posterior/weights"].reshape(-1, len(self.features))
+        return draws[:: -(-len(draws) // PREDICTION_DRAWS)]
 
-    def _last_design(self, table: CandidateTable) -> np.ndarray:
+    @property
+    def _network(self) -> Interactions:
+        return Interactions(**part("interactions", self.arrays))
+
+    def _rows(self, table: CandidateTable) -> tuple[np.ndarray, np.ndarray]:
+        """The second pass's features, and what their interactions add."""
         evidence = Evidence(table, self.settings["groups"], self.kb, self.topics)
-        features = evidence.features
         if counts := part("counts", self.arrays):
-            cues = {name: cue for name, cue in evidence.cues().items() if name in self.features}
-            features |= recall(table, cues, counts)
-        for number, names in enumerate(self.settings["passes"][:-1]):
-            rows, weights = design(features, names, len(table)), self.arrays[f"pass/{number}"]
-            features |= evidence.coherence.features(choice_probabilities(table, rows, weights))
-        return design(features, self.features, len(table))
+            evidence.remember(recall(table, evidence.cues(), counts))
+        evidence.believe(self.settings["passes"][0], self.arrays["first_weights"])
+        rows = design(evidence.features, self.features, len(table))
+        return rows, interaction_offsets(self._network, rows)
+
+    def _predict(
+        self, table: CandidateTable, rows: np.ndarray, offset: np.ndarray, sharpness: float
+    ) -> np.ndarray:
+        return choice_probabilities(
+            self._draws * sharpness, rows, offset * sharpness, table.mention
+        )
 
     def probabilities(self, table: CandidateTable) -> np.ndarray:
-        draws = self._draws[:: -(-len(self._draws) // PREDICTION_DRAWS)]
-        return choice_probabilities(table, self._last_design(table), draws)
+        return self._predict(table, *self._rows(table), self.sharpness)
+
+    def calibrated(self, documents: Iterable[MentionDocumentLike]) -> Self:
+        """The same linker, with the `sharpness` that suits labelled documents it has not seen."""
+        table = _labelled_table(documents)
+        rows = self._rows(table)
+
+        def log_likelihood(sharpness: float) -> float:
+            p = self._predict(table, *rows, sharpness)
+            is_listed = table.total(table.is_gold) > 0
+            of_gold = np.where(is_listed, table.total(p * table.is_gold), 1 - table.total(p))
+            return np.log(of_gold[table.is_labelled] + 1e-6).sum()
+
+        best = round(float(max(_SHARPNESSES, key=log_likelihood)), 2)
+        return replace(self, settings=self.settings | {"sharpness": best})
+
+    def _effects(self, rows: np.ndarray) -> np.ndarray:
+        """Each unit's change from all-zero features is shared out as its inputs were."""
+        hidden, bias, output = (np.asarray(each, float) for each in self._network)
+        inputs = rows @ hidden
+        slopes = (np.tanh(inputs + bias) - np.tanh(bias)) / np.where(inputs == 0, 1, inputs)
+        effects = rows * (self._draws.mean(0) + (slopes * output) @ hidden.T)
+        effects[:, self.features.index("list.listed")] += np.tanh(bias) @ output
+        return effects * self.sharpness
 
     def explain(self, document: MentionDocumentLike, mention: int) -> pd.DataFrame:
         """What each feature adds to each candidate's log odds against "none of these".
@@ -95,8 +124,8 @@ class JointLinker(Linker):
         count = len(table.mentions)
         require(0 <= mention < count, f"the document has {count} mentions, so none is {mention}")
         own = np.flatnonzero(table.mention == mention)
-        values = self._last_design(table)[own] if len(own) else np.zeros((0, len(self.features)))
-        effects = values * self._draws.mean(0)
+        values = self._rows(table)[0][own] if len(own) else np.zeros((0, len(self.features)))
+        effects = self._effects(values)
         row, column = np.nonzero(effects)
         order = np.lexsort((-np.abs(effects[row, column]), row, -effects.sum(1)[row]))
         row, column = row[order], column[order]
@@ -112,9 +141,8 @@ class JointLinker(Linker):
 
     def choices(self, documents: Iterable[MentionDocumentLike]) -> Choices:
         """The argument of `models.linker`, from labelled documents that this was not fitted on."""
-        table = CandidateTable(list(with_mentions(documents)))
-        require(len(table) and table.is_labelled.all(), "give candidates, and every mention's gold")
-        return Choices(self._last_design(table), table.mention, table.is_gold, table.document)
+        table = _labelled_table(documents)
+        return choices_of(table, *self._rows(table))
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         topics, arrays = self.topics.state() if self.topics else (None, {})
@@ -133,3 +161,9 @@ class JointLinker(Linker):
     def __repr__(self) -> str:
         method = self.settings["method"]
         return f"JointLinker({len(self.features)} features, fitted by {method})"
+
+
+def _labelled_table(documents: Iterable[MentionDocumentLike]) -> CandidateTable:
+    table = CandidateTable(list(with_mentions(documents)))
+    require(table.is_labelled[table.mention].any(), "no mention has both candidates and gold")
+    return table

@@ -31,6 +31,7 @@ def fit_linker(
     kb: KnowledgeBaseLike = None,
     linker: str = "joint",
     *,
+    validation: Iterable[MentionDocumentLike] | None = None,
     method: Method = "map",
     without: Collection[str] = (),
     general: bool = False,
@@ -46,6 +47,7 @@ def fit_linker(
 
     Args:
         linker: "joint", "perceptron", "perceptron-topics" or "weasel".
+        validation: other labelled documents, on which "joint" is calibrated.
         method, steps, chains, warmup, draws: for "joint", as in `fit_relatedness`.
         without: for "joint", groups of features to leave out, such as ["topics"].
         general: for "joint", learn coefficients alone, and nothing of any one word or entity.
@@ -70,7 +72,8 @@ def fit_linker(
     )
     if linker == "weasel":
         return WeaselLinker.fit(listed, seed)
-    return JointTraining(listed, load_kb(kb), settings, without, general).fit()
+    joint = JointTraining(listed, load_kb(kb), settings, without, general).fit()
+    return joint if validation is None else joint.calibrated(validation)
 
 
 def load_linker(

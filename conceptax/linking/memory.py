@@ -37,10 +37,12 @@ class Cue(NamedTuple):
     key: np.ndarray
     contexts: Bags | None = None
     """(document, word or topic)."""
+    is_tally: bool = False
+    """Whether to give how often a key was met, and not how often it was right."""
 
     def among(self, rows: np.ndarray) -> "Cue":
         kept = rows[self.row]
-        return Cue(self.row[kept], self.key[kept], self.contexts)
+        return self._replace(row=self.row[kept], key=self.key[kept])
 
 
 def _lift(won: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -50,8 +52,9 @@ def _lift(won: np.ndarray, expected: np.ndarray) -> np.ndarray:
 def _count(cue: Cue, table: CandidateTable, won: np.ndarray, expected: np.ndarray) -> Arrays:
     keys, key = np.unique(cue.key, return_inverse=True)
     if cue.contexts is None:
-        counts = (np.bincount(key, each[cue.row]) for each in (won, expected))
-        return {"keys": keys, "lift": _lift(*counts)}
+        won, expected = (np.bincount(key, each[cue.row]) for each in (won, expected))
+        lift = np.log1p(expected, dtype=np.float32) / 2 if cue.is_tally else _lift(won, expected)
+        return {"keys": keys, "lift": lift}
     documents, document = np.unique(table.row_document[cue.row], return_inverse=True)
     contexts = cue.contexts[documents]
     columns, frequency = np.unique(contexts.indices, return_counts=True)
@@ -126,4 +129,5 @@ def memorise(
 
 
 def recall(table: CandidateTable, cues: Mapping[str, Cue], arrays: Arrays) -> Features:
-    return {name: _recall(cue, table, part(name, arrays)) for name, cue in cues.items()}
+    counted = {name: part(name, arrays) for name in cues}
+    return {name: _recall(cues[name], table, each) for name, each in counted.items() if each}

@@ -27,6 +27,7 @@ from conceptax.linking.bags import (
 _QUALIFIER = re.compile(r"[ _]\(|,[ _]")
 _TOKEN = re.compile(r"\w+|[^\w\s]|\n")
 _RANK_POWER = 2.0
+_TYPE_NAMES = {"PER": "person", "ORG": "organization", "GPE": "location", "LOC": "location"}
 
 
 class CandidateTable:
@@ -192,6 +193,10 @@ class CandidateTable:
         return self._profiles[1]
 
     @cached_property
+    def type_names(self) -> list[list[str]]:
+        return [[_TYPE_NAMES.get(each, each) for each in types] for _, _, types in self.profiles]
+
+    @cached_property
     def title_words(self) -> list[list[str]]:
         return [words_of(title) for title, _, _ in self.profiles]
 
@@ -252,13 +257,10 @@ class CandidateTable:
             for mention in each.mentions or ()
         ]
 
-    def neighbouring_tokens(self, count: int) -> list[tuple[list[str], list[str]]]:
-        """Words and marks before and after each mention, nearest first; line ends fill gaps."""
-        filler = ["\n"] * count
+    @cached_property
+    def neighbouring_tokens(self) -> list[tuple[list[str], list[str]]]:
+        """Two words or marks on each side of each mention, nearest first; line ends fill gaps."""
         return [
-            (
-                (_TOKEN.findall(before)[::-1] + filler)[:count],
-                (_TOKEN.findall(after) + filler)[:count],
-            )
-            for before, after in self.surroundings(20 * count)
+            (_TOKEN.findall(f"\n\n{before}")[:-3:-1], _TOKEN.findall(f"{after}\n\n")[:2])
+            for before, after in self.surroundings(40)
         ]

@@ -23,7 +23,7 @@ def conditional(
 ) -> np.ndarray:
     """Each unit's topic probabilities given all other units: the sampler's own conditional."""
     count, vocabulary = by_word.shape
-    (layout,), place, _ = lay_out(units, len(by_document), vocabulary, count, 1, False, 0)
+    (layout,), place, _ = lay_out(units, len(by_document), vocabulary, count, 1, False)
     spare = columns_for(count) - count
     placed = np.zeros(layout.document.size, np.int32)
     placed[place] = topics

@@ -65,7 +65,7 @@ class Shards(NamedTuple):
 
 
 def lay_out(
-    units: Units, documents: int, vocabulary: int, topics: int, shards: int, exact: bool, seed: int
+    units: Units, documents: int, vocabulary: int, topics: int, shards: int, exact: bool
 ) -> Shards:
     # Shards take equal shares of the tokens.
     tokens_before = offsets_of(np.bincount(units.document, units.lengths, documents).astype(int))
@@ -84,7 +84,8 @@ def lay_out(
     )
     size = -(-most_units // blocks)
 
-    generator = np.random.default_rng(seed)
+    # The same for every seed, since the shuffle sets the shapes that are compiled for.
+    generator = np.random.default_rng(0)
     place = np.empty(len(units.lengths), np.int64)
     for shard, count in enumerate(unit_counts):
         # Dealt in turn, so that padding is spread over the blocks.

@@ -120,7 +120,7 @@ class Sampler:
         self.count_type = np.int16 if is_small else np.int32
         self.sizes = Sizes(np.float32(len(units.words)), np.float32(units.lengths.max()))
         layouts, self.place, self.first_documents = lay_out(
-            units, documents, vocabulary, topics, shards, design.exact, seed
+            units, documents, vocabulary, topics, shards, design.exact
         )
         self.grid = (shards, *layouts[0].document.shape)
 
