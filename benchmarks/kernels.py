@@ -33,7 +33,7 @@ def sweep_seconds(
 ) -> float:
     """Of one sweep of one chain, averaged over those that follow ten from a random start."""
     units, design = corpus.tokens.units(unit), Design(unit, False, None, None)
-    shards = default_shards(len(units.words), 1, exact=False)
+    shards = default_shards(units, topics, 1, exact=False)
     sampler = Sampler(units, len(corpus), len(corpus.vocabulary), topics, design, 1, shards, 0)
     assigned = np.random.default_rng(0).integers(topics, size=(1, len(units.lengths)))
     groups = sampler.start(Snapshot(assigned, np.full((1, topics), 0.1, "f4"), np.float32([0.01])))

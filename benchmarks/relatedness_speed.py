@@ -18,9 +18,10 @@ from numpyro.infer.util import potential_energy
 
 import conceptax as cx
 from benchmarks.common import hearst_kb, median_seconds, report, timed
-from conceptax.inference.density import Data, Density
+from conceptax.inference.density import Density
 from conceptax.inference.devices import jit_for_one_core
 from conceptax.inference.fit_relatedness import FitProblem
+from conceptax.inference.rounds import Rounds
 from conceptax.models.relatedness import LEARNABLE
 
 
@@ -60,9 +61,11 @@ def compiled_gradient(
     model: object, documents: list[cx.Document], kb: cx.KnowledgeBase
 ) -> Callable[[], object]:
     problem = FitProblem(cx.Relatedness(LEARNABLE.get(model, model)), documents, kb, "gold", None)
-    density = Density(problem.prior, problem.log_likelihood, jax.random.key(0))
+    density = Density(problem.prior, problem.log_likelihood, 0)
     gradient = partial(
-        jit_for_one_core(density.value_and_gradient), density.start, Data.of(None, problem.batches)
+        jit_for_one_core(density.value_and_gradient),
+        density.start,
+        Rounds(None, problem.batches).first,
     )
     jax.block_until_ready(gradient())
     return gradient

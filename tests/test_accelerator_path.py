@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import conceptax as cx
-from conceptax.inference import devices, fitting, nuts, predictor
+from conceptax.inference import choices, devices, fitting, nuts, optimise, predictor
 from conceptax.inference.topics import fold_in, sampler
+from tests.linking_world import invented
 from tests.topic_oracle import planted, recovery_error
 
 
@@ -27,12 +28,12 @@ def lowered(monkeypatch):
 
         def _exported(self, arguments):
             if self.name not in names:
-                self.kernel.trace(*arguments).lower(lowering_platforms=("cuda",))
+                jax.export.export(self.kernel, platforms=["cuda"])(*arguments)
                 names.append(self.name)
             return self.kernel
 
     def jit(function, **options):
-        return Exporting(jax.jit(function, **options), function.__name__)
+        return Exporting(jax.jit(function, **options), getattr(function, "func", function).__name__)
 
     def forget():
         jax.clear_caches()
@@ -43,10 +44,14 @@ def lowered(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     for module in (fitting, nuts, sampler):
         monkeypatch.setattr(module, "jit_for_one_core", jit)
-    monkeypatch.setattr(
-        predictor, "mean_posterior", Exporting(predictor.mean_posterior, "posterior")
-    )
-    monkeypatch.setattr(fold_in, "_sample", Exporting(fold_in._sample, "fold_in"))
+    for module, kernel, name in [
+        (predictor, "mean_posterior", "posterior"),
+        (fold_in, "_sample", "fold_in"),
+        (optimise, "_update", "update"),
+        (choices, "_interactions", "interactions"),
+        (choices, "_mean_probabilities", "choices"),
+    ]:
+        monkeypatch.setattr(module, kernel, Exporting(getattr(module, kernel), name))
     assert not devices.on_cpu()
     yield names
     forget()
@@ -58,6 +63,18 @@ def test_topics_with_chains_as_one_batch(lowered):
     assert recovery_error(model, phi) < 0.06
     assert np.abs(model.infer(corpus).theta - model.theta).mean() < 0.01
     assert lowered == ["_sample", "_merge", "fold_in"]
+
+
+def test_lda_with_chains_as_one_batch(lowered):
+    corpus, phi = planted(unit="word", documents=300)
+    assert recovery_error(cx.fit_topics(corpus, 5, unit="word", sweeps=100), phi) < 0.1
+    assert lowered == ["_sample", "_merge"]
+
+
+def test_the_linker(lowered):
+    linker = cx.fit_linker(invented(30, 0), without=["topics", "concepts"], steps=100)
+    assert cx.evaluate_linkers({"joint": linker}, invented(10, 1)).micro[0] > 0.9
+    assert lowered == ["value_and_gradient", "update", "describe", "choices", "interactions"]
 
 
 DOCUMENTS = cx.simulate_documents(count=60)
@@ -81,4 +98,4 @@ def test_relatedness_with_sums_in_fixed_point(usual, lowered):
     assert posterior == pytest.approx(usual[1], abs=1e-5)
     for name, expected in usual[0].items():
         assert abs(draws[name].mean() - expected.mean()) < 0.4 * expected.std()
-    assert lowered == ["advance", "value_and_gradient", "mapped", "describe", "posterior"]
+    assert lowered == ["value_and_gradient", "update", "mapped", "describe", "posterior"]

@@ -3,14 +3,16 @@ import os
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import jax
 import numpy as np
 import pytest
 
 import conceptax as cx
+from conceptax.inference import devices, optimise, training_data
 from conceptax.inference.topics import sampler
-from tests.topic_oracle import planted
+from tests.topic_oracle import planted, recovery_error
 
 
 def launch(*arguments, platform="cpu", devices=1):
@@ -109,3 +111,51 @@ def test_the_library_changes_no_jax_setting():
     cx.conceptualize(["oak", "elm"])
     cx.fit_topics([[["a"], ["b"]]], 2, sweeps=2)
     assert jax.config.values == before
+
+
+def test_nothing_crosses_to_the_host_between_a_fits_steps(monkeypatch):
+    original, calls = optimise.Optimiser._advance, []
+
+    def guarded(*arguments):
+        with jax.transfer_guard_device_to_host("disallow_explicit"):
+            calls.append(original(*arguments))
+        return calls[-1]
+
+    monkeypatch.setattr(optimise.Optimiser, "_advance", guarded)
+    cx.fit_relatedness("constant", cx.simulate_documents(count=20), steps=50, draws=5)
+    assert [type(leaf) for leaf in jax.tree.leaves(calls) if not isinstance(leaf, jax.Array)] == []
+    assert len(calls) == 2
+
+
+def test_a_corpus_larger_than_the_device_goes_in_shards(monkeypatch):
+    corpus, phi = planted()
+    resident = cx.fit_topics(corpus, 5, sweeps=60, shards=3)
+    monkeypatch.setattr(devices, "room_for_data", lambda: 100_000)
+    original, kinds = sampler.Sampler._sweep, set()
+
+    def watched(self, *arguments):
+        groups, records = original(self, *arguments)
+        kinds.update(map(type, jax.tree.leaves((self.layouts[0, jax.devices()[0]], groups[0].own))))
+        return groups, records
+
+    monkeypatch.setattr(sampler.Sampler, "_sweep", watched)
+    in_turn = cx.fit_topics(corpus, 5, sweeps=60)
+    assert kinds == {np.ndarray}
+    assert in_turn.trace.identical(resident.trace)
+    assert recovery_error(in_turn, phi) < 0.06
+
+
+def test_documents_larger_than_the_device_go_a_batch_at_a_time(monkeypatch):
+    monkeypatch.setattr(training_data, "CPU_BATCH_LOAD", 1 << 11)
+    fit = partial(
+        cx.fit_relatedness, "constant", cx.simulate_documents(count=60), draws=5, steps=90
+    )
+    resident = fit()
+    monkeypatch.setattr(devices, "room_for_data", lambda: 1000)
+    in_turn = fit()
+    for group, name in [("posterior", "rate"), ("log_likelihood", "labels")]:
+        np.testing.assert_allclose(
+            in_turn.trace[group][name], resident.trace[group][name], atol=1e-3
+        )
+    with pytest.raises(cx.InputError, match="exceed the device's memory"):
+        fit(method="nuts")

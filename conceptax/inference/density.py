@@ -2,57 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 from numpyro import handlers
+from numpyro.distributions import biject_to
 from numpyro.infer import init_to_median
-from numpyro.infer.util import constrain_fn, initialize_model, potential_energy
+from numpyro.infer.util import constrain_fn, potential_energy
 
-from conceptax.inference.devices import map_first_axis, sharding
+from conceptax.inference.devices import jit_for_one_call, map_first_axis
+from conceptax.inference.rounds import Data
 
 type Values = Mapping[str, Any]
-
-
-class Data(NamedTuple):
-    """Batches as (round, device, ...): in one round, each device works on its own batch."""
-
-    shared: Any
-    batches: Any
-    is_batch: Any
-    """False for the copies that fill the last round."""
-
-    @classmethod
-    def of(cls, shared: Any, batches: Any) -> Self:
-        count, devices = len(jax.tree.leaves(batches)[0]), jax.devices()
-        if len(devices) == 1 or (count < len(devices) and jax.process_count() == 1):
-            alone = jax.tree.map(lambda each: each[:, None], batches)
-            return jax.device_put(cls(shared, alone, np.ones((count, 1), bool)))
-        numbers = np.arange(count + -count % len(devices)).reshape(-1, len(devices))
-
-        def place(array: Any, *axes: str | None) -> jax.Array:
-            return jax.make_array_from_callback(
-                array.shape, sharding(devices, *axes), array.__getitem__
-            )
-
-        return cls(
-            jax.tree.map(lambda each: place(np.asarray(each)), shared),
-            jax.tree.map(
-                lambda each: place(np.asarray(each)[numbers % count], None, "device"), batches
-            ),
-            place(numbers < count),
-        )
-
-    @property
-    def rounds(self) -> int:
-        return self.is_batch.shape[0]
-
-    @property
-    def is_split(self) -> bool:
-        return self.is_batch.shape[1] > 1
 
 
 class Density:
@@ -67,16 +31,24 @@ class Density:
         self,
         prior: Callable[[], Any],
         log_likelihood: Callable[[Values, Any, Any], jax.Array],
-        key: jax.Array,
+        seed: int,
     ) -> None:
-        @jax.jit  # one compilation, where running the program eagerly would take dozens
-        def initial(key: jax.Array) -> Values:
-            model = initialize_model(key, prior, init_strategy=init_to_median, validate_grad=False)
-            return model.param_info.z
-
-        start, self._unravel = ravel_pytree(initial(key))
-        self.start = np.asarray(start)
         self._prior, self._log_likelihood = prior, log_likelihood
+
+        def start(seed: jax.Array) -> tuple[jax.Array, Values]:
+            # XLA's own generator compiles in a fraction of the default's time.
+            seeded = handlers.seed(prior, jax.random.key(seed, impl="unsafe_rbg"))
+            sites = handlers.trace(handlers.substitute(seeded, substitute_fn=init_to_median()))
+            free = {
+                name: biject_to(site["fn"].support).inv(site["value"])
+                for name, site in sites.get_trace().items()
+                if site["type"] == "sample" and not site["is_observed"]
+            }
+            flat, self._unravel = ravel_pytree(free)
+            return flat, self.values(flat)
+
+        # One compilation, where running the program eagerly would take dozens.
+        self.start, self.start_values = jax.device_get(jit_for_one_call(start)(np.uint32(seed)))
 
     def values(self, flat: jax.Array) -> Values:
         """The value at each of the program's sites."""
@@ -99,9 +71,9 @@ class Density:
         )
 
     def value_and_gradient(
-        self, flat: jax.Array, data: Data, number: jax.Array | None = None
+        self, flat: jax.Array, data: Data, number: jax.Array | None = None, rounds: int = 1
     ) -> tuple[jax.Array, jax.Array]:
-        """Exact, or an unbiased estimate from one round.
+        """Exact, or an unbiased estimate from one round of all the `rounds`.
 
         Batches are differentiated one by one, so memory is that of one batch, and the value and
         the gradient travel as one vector, so devices exchange one message.
@@ -124,13 +96,13 @@ class Density:
         if number is None:
             parts = jax.lax.map(by_device, jnp.arange(data.rounds)).sum(0)
         else:
-            parts = data.rounds * by_device(number)
+            parts = rounds * by_device(number)
         total = parts.sum(0) + packed(self.log_prior)
         return total[-1], total[:-1]
 
-    def __call__(self, flat: jax.Array, data: Data, number: jax.Array | None = None) -> jax.Array:
+    def __call__(self, flat: jax.Array, data: Data) -> jax.Array:
         """The value alone, for NumPyro to differentiate."""
-        value, gradient = self.value_and_gradient(jax.lax.stop_gradient(flat), data, number)
+        value, gradient = self.value_and_gradient(jax.lax.stop_gradient(flat), data)
         return value + (gradient * (flat - jax.lax.stop_gradient(flat))).sum()
 
 

@@ -1,5 +1,6 @@
 """How work is put on the devices at hand."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,8 +23,19 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+def room_for_data() -> float:
+    """The bytes of a device that a fit's data may keep. The rest is for its work."""
+    memory = jax.local_devices()[0].memory_stats() or {}
+    return memory.get("bytes_limit", math.inf) / 2
+
+
 def jit_for_one_core(function: Callable[..., Any], **options: Any) -> Any:
     return jax.jit(function, compiler_options=_ONE_CORE if on_cpu() else None, **options)
+
+
+def jit_for_one_call(function: Callable[..., Any]) -> Any:
+    """For work so slight that optimising it would take longer."""
+    return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
 
 
 def map_first_axis(function: Callable[..., Any], has_axis: Sequence[bool]) -> Callable[..., Any]:

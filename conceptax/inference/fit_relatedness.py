@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import compress
+from operator import itemgetter
 from typing import Any, Literal
 
 import jax
@@ -161,14 +162,10 @@ class FitProblem:
         self.relatedness.model(pairs_of({}, self.vectors, first))
 
     def check(self, values: Mapping[str, Any]) -> None:
-        @jax.jit
-        def find_faults(values: Mapping[str, Any], vectors: Any, problems: Any) -> jax.Array:
-            apply = partial(apply_model, self.relatedness.model, values, vectors)
-            return jax.lax.map(lambda each: faults(*apply(each)), problems).any(0)
-
-        refuse_faults(
-            find_faults(values, self.vectors, self.batches.problem), self.relatedness.name
-        )
+        find = jax.jit(lambda *given: faults(*apply_model(self.relatedness.model, *given)))
+        for number in range(len(self.batches.is_document)):
+            problem = jax.tree.map(itemgetter(number), self.batches.problem)
+            refuse_faults(find(values, self.vectors, problem), self.relatedness.name)
 
 
 def default_objective(documents: Sequence[Document], labels: LabelMap | None) -> ObjectiveName:

@@ -8,8 +8,9 @@ import jax
 import numpy as np
 from numpyro.infer.hmc import hmc
 
-from conceptax.inference.density import Data, Density, Whitening
+from conceptax.inference.density import Density, Whitening
 from conceptax.inference.devices import chain_groups, jit_for_one_core, map_first_axis
+from conceptax.inference.rounds import Data
 from conceptax.progress import progress_bar
 from conceptax.threads import thread_map
 

@@ -117,6 +117,22 @@ def summed(groups: np.ndarray, count: int, bags: Bags, weights: np.ndarray | Non
     return matrix(groups[kept], kept, (count, len(groups)), values) @ bags
 
 
+def narrowed(*tables: Bags) -> list[Bags]:
+    """Without the columns that none of them uses, since a product takes time for every column."""
+    is_used = np.zeros(tables[0].shape[1], bool)
+    for each in tables:
+        is_used[each.indices] = True
+    used = np.flatnonzero(is_used)
+    numbers = np.empty(len(is_used), np.int32)
+    numbers[used] = np.arange(len(used))
+    return [
+        sparse.csr_array(
+            (each.data, numbers[each.indices], each.indptr), (each.shape[0], len(used))
+        )
+        for each in tables
+    ]
+
+
 def to_arrays(bags: Bags) -> dict[str, np.ndarray]:
     shape = np.array(bags.shape)
     return {"values": bags.data, "columns": bags.indices, "offsets": bags.indptr, "shape": shape}

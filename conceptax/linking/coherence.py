@@ -9,6 +9,7 @@ from conceptax.linking.bags import (
     cells,
     entry_rows,
     matrix,
+    narrowed,
     row_dots,
     summed,
     unit_rows,
@@ -26,7 +27,7 @@ class Coherence:
 
     def __init__(self, table: CandidateTable, likenesses: Mapping[str, Bags]) -> None:
         self.table = table
-        self.likenesses = {name: bags for name, bags in likenesses.items() if bags.nnz}
+        self.likenesses = {name: narrowed(bags)[0] for name, bags in likenesses.items() if bags.nnz}
         self.name, self.names = table.name[table.mention], table.longer_names.shape[0]
         self.linked = (table.links + table.links.T).sign().tocsr()
         self.mutual = table.links.multiply(table.links.T).tocsr()

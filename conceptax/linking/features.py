@@ -6,7 +6,10 @@ import numpy as np
 
 from conceptax.linking.bags import (
     bags_of,
+    entry_rows,
     keys_of,
+    matrix,
+    narrowed,
     row_dots,
     stop_words,
     summed,
@@ -144,8 +147,8 @@ def coreference_features(table: CandidateTable) -> Features:
     """A short name often stands for a longer one in the same document."""
     name, names = table.name[table.mention], table.longer_names.shape[0]
     has_longer = np.diff(table.longer_names.indptr)[name] > 0
-    longer_words = table.longer_names @ summed(table.name, names, table.surface_bags)
-    extras = unit_rows(table.title_extras, 1)
+    surfaces, extras = narrowed(table.surface_bags, unit_rows(table.title_extras, 1))
+    longer_words = table.longer_names @ summed(table.name, names, surfaces)
     completed = row_dots(extras, longer_words.sign(), name)
     # A title's first and last words, side by side in the text or with a middle name between.
     pairs = bags_of(
@@ -179,7 +182,9 @@ def context_features(table: CandidateTable) -> Features:
     )
     title, description = unit_rows(table.title_extras, 1), table.description_extras
     description = table.distinctive(description)
-    named = summed(table.document, len(table.documents), table.surface_bags).sign()
+    surfaces = table.surface_bags
+    named = matrix(table.document[entry_rows(surfaces)], surfaces.indices, table.text_bags.shape)
+    named = named.sign()
     in_text = row_dots(description, table.text_bags, table.row_document)
     return {
         "title_in_text": row_dots(title, table.text_bags, table.row_document),

@@ -70,7 +70,7 @@ def fit_topics(
     _check_size(units, len(corpus), len(vocabulary), first_count)
     if unit == "sentence" and len(corpus) > 1 and np.bincount(units.document).max() == 1:
         warn('every document is one sentence, so each gets one topic; unit="word" fits LDA')
-    shards = default_shards(len(units.words), chains, exact) if shards is None else shards
+    shards = default_shards(units, num_topics, chains, exact) if shards is None else shards
     require(
         shards >= 1 and (shards == 1 or not exact), "shards must be 1 or more, and 1 in exact mode"
     )

@@ -1,9 +1,11 @@
 """Chains of the Gibbs sampler, spread over cores and devices.
 
 Shards of documents are sampled side by side, each against its own copy of the word counts, and
-the copies are merged after every sweep. All state stays on the devices between sweeps.
+the copies are merged after every sweep. All state stays on the devices between sweeps, unless it
+is too large for them: then the shards wait on the host, and take turns.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +19,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from conceptax.datasets.corpus import Units
+from conceptax.inference import devices
 from conceptax.inference.devices import (
     chain_groups,
     jit_for_one_core,
@@ -50,8 +53,15 @@ class Group(NamedTuple):
     own: dict[int, Own]
 
 
-def default_shards(tokens: int, chains: int, exact: bool) -> int:
-    """Enough to keep the hardware busy that the chains alone would leave idle."""
+def _devices_needed(units: Units, topics: int, chains: int) -> float:
+    """To hold the layout, and each chain's topics and document counts before and after a sweep."""
+    sentences, documents = len(units.lengths), int(units.document[-1]) + 1
+    of_chain = 12 * sentences + 8 * documents * columns_for(2 * topics)
+    return (8 * len(units.words) + 12 * sentences + chains * of_chain) / devices.room_for_data()
+
+
+def default_shards(units: Units, topics: int, chains: int, exact: bool) -> int:
+    """Enough to keep the hardware busy that the chains alone would leave idle, and to fit in it."""
     if exact:
         return 1
     if jax.process_count() > 1:
@@ -59,7 +69,8 @@ def default_shards(tokens: int, chains: int, exact: bool) -> int:
     workers = jax.device_count()
     if workers == 1 and on_cpu():
         workers = min(os.cpu_count() or 1, _MOST_CPU_SHARDS * chains)
-    return max(1, min(workers // chains, tokens // _LEAST_SHARD_TOKENS))
+    busy = min(workers // chains, len(units.words) // _LEAST_SHARD_TOKENS)
+    return max(1, busy, math.ceil(_devices_needed(units, topics, chains)))
 
 
 def _sample(design: Design, *arguments: Any) -> tuple[Own, Summands]:
@@ -140,8 +151,9 @@ class Sampler:
             if self._device(group, shard).process_index == jax.process_index()
         ]
         places = {(shard, self._device(group, shard)) for group, shard in self.tasks}
+        self.is_resident = self.spread or _devices_needed(units, topics, chains) <= 1
         self.layouts = {
-            (shard, device): jax.device_put(layouts[shard], device) for shard, device in places
+            (shard, device): self._kept(layouts[shard], device) for shard, device in places
         }
         seeds = np.random.default_rng([seed, 1]).integers(
             2**32, size=(chains, shards, 2), dtype=np.uint32
@@ -156,6 +168,9 @@ class Sampler:
 
     def _device(self, group: int, shard: int) -> jax.Device:
         return self.devices[group][shard if self.spread else 0]
+
+    def _kept[Tree](self, tree: Tree, device: jax.Device) -> Tree:
+        return jax.device_put(tree, device) if self.is_resident else jax.device_get(tree)
 
     def _gather(self, group: int, parts: list[Any]) -> list[Any]:
         """Shards on several devices become one split array, whose sum is an all-reduce."""
@@ -183,7 +198,7 @@ class Sampler:
                 device = self._device(number, shard)
                 topics = jax.device_put(placed[chains, shard], device)
                 by_document, by_word = _count(*shape, self.layouts[shard, device], topics)
-                own[shard] = Own(by_document, topics)
+                own[shard] = self._kept(Own(by_document, topics), device)
                 parts.append(by_word)
             priors = alpha[chains], snapshot.beta[chains]
             groups.append(Group(_share(self.count_type, self._gather(number, parts), *priors), own))
@@ -205,8 +220,9 @@ class Sampler:
             shared, own = groups[group].shared, groups[group].own[shard]
             shared = local_copy(shared, device) if self.spread else shared
             arguments = self.layouts[shard, device], shared, own, self.keys[task], np.int32(number)
-            sampled = _compiled_sample()(self.design, self.sizes, *arguments)
-            return jax.block_until_ready(sampled) if on_cpu() else sampled
+            own, summands = _compiled_sample()(self.design, self.sizes, *arguments)
+            own = own if self.is_resident else jax.device_get(own)
+            return own, jax.block_until_ready(summands) if on_cpu() else summands
 
         sampled = dict(zip(self.tasks, run(sample, self.tasks), strict=True))
 
