@@ -13,6 +13,7 @@ import jax
 import pandas as pd
 
 import conceptax as cx
+from conceptax.threads import core_count
 
 
 def data_path(name: str) -> Path:
@@ -41,6 +42,6 @@ def median_seconds(work: Callable[[], object], repeats: int = 7) -> float:
 
 
 def report(title: str, table: pd.DataFrame | list[dict[str, object]]) -> None:
-    device = f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores, {platform.machine()}"
+    device = f"{jax.devices()[0].device_kind}, {core_count()} cores, {platform.machine()}"
     print(f"\n{title}\n({device}, JAX {jax.__version__})")
     print(pd.DataFrame(table).to_string(index=False, float_format="{:,.3f}".format), flush=True)

@@ -13,8 +13,12 @@ import conceptax as cx
 from benchmarks.common import median_seconds, report, timed
 from benchmarks.relatedness_speed import compiled_gradient
 from benchmarks.synthetic import zipf_corpus
+from conceptax.inference.choices import choice_probabilities, fit_interactions, interaction_offsets
+from conceptax.inference.fitting import Settings
 from conceptax.inference.topics.sampler import Sampler, Snapshot, default_shards
 from conceptax.inference.topics.steps import Design
+from conceptax.linking.fit_joint import LEARNING_RATE, STEPS
+from conceptax.models.linker import Choices
 
 
 def row(kernel: str, size: int, unit: str, seconds: float) -> dict[str, object]:
@@ -77,11 +81,35 @@ def concept_rows(mentions: int) -> list[dict[str, object]]:
     return rows
 
 
+def linker_rows(mentions: int) -> list[dict[str, object]]:
+    """Ten candidates a mention, each with 100 random features."""
+    generator, mention = np.random.default_rng(0), np.arange(10 * mentions) // 10
+    features = generator.standard_normal((len(mention), 100), np.float32)
+    is_gold = (features[:, 0].reshape(-1, 10).argmax(1)[:, None] == np.arange(10)).ravel()
+    offset, document = np.zeros(len(mention), np.float32), np.arange(mentions) // 20
+    choices = Choices(features, offset, mention, is_gold, np.ones(mentions), document)
+    settings = Settings("map", STEPS, LEARNING_RATE, 1, 1, 1, 0, False)
+    seconds, (mode, network) = timed(lambda: fit_interactions(choices, is_gold, settings))
+
+    def predict(rows: slice = slice(60_000)) -> np.ndarray:
+        offset = interaction_offsets(network, features[rows])
+        return choice_probabilities(
+            mode.values["weights"][0], features[rows], offset, mention[rows]
+        )
+
+    return [
+        row("linker, MAP with its network, all included", mentions, "mentions", seconds),
+        row("linker, one batch's probabilities", len(predict()), "rows", median_seconds(predict)),
+    ]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tokens", type=int, default=10_000_000)
     parser.add_argument("--mentions", type=int, default=1_000_000)
     options = parser.parse_args()
     warnings.simplefilter("ignore", cx.ConceptaxWarning)
-    rows = concept_rows(options.mentions) if options.mentions else []
+    rows = []
+    if options.mentions:
+        rows = concept_rows(options.mentions) + linker_rows(options.mentions // 10)
     report("Kernels", rows + (topic_rows(options.tokens) if options.tokens else []))

@@ -3,19 +3,25 @@
 uv run python -m benchmarks.linking_speed
 """
 
-import tracemalloc
-from collections import deque
+import subprocess
+import sys
+import tempfile
 from functools import partial
-from itertools import cycle, islice
+from pathlib import Path
 
 import conceptax as cx
 from benchmarks.common import median_seconds, report, timed
-from benchmarks.linking import Documents, aida
+from benchmarks.linking import aida
 from conceptax.linking.linkers import FITTED, READY
 
 
-def stream(linker: cx.Linker, documents: Documents, count: int) -> None:
-    deque(linker.stream(islice(cycle(documents), count)), maxlen=0)
+def from_the_shell(folder: Path, times: int) -> dict[str, object]:
+    """Measured by GNU time, since a child's own peak would start from this process's."""
+    predict = f"{sys.executable} -m conceptax link predict - --linker linker"
+    script = f"cat {'testb ' * times} | env time -f '%e %M' {predict} > /dev/null"
+    done = subprocess.run(script, shell=True, cwd=folder, check=True, capture_output=True)
+    seconds, kilobytes = map(float, done.stderr.split()[-2:])
+    return {"times": times, "seconds": seconds, "peak GB": kilobytes / 1e6}
 
 
 def main() -> None:
@@ -27,7 +33,7 @@ def main() -> None:
     linkers = {}
     for name, make in makers.items():
         training, linkers[name] = timed(make)
-        predict = partial(stream, linkers[name], test, len(test))
+        predict = partial(linkers[name].link, test)
         first, warm = timed(predict)[0], median_seconds(predict, 3)
         rows.append(
             {
@@ -40,16 +46,11 @@ def main() -> None:
         )
     report("AIDA, pooled lists", rows)
 
-    rows = []
-    for count in (250, 1000, 4000):
-        predict = partial(stream, linkers["joint"], test, count)
-        seconds = timed(predict)[0]
-        tracemalloc.start()
-        predict()
-        peak = tracemalloc.get_traced_memory()[1] / 2**20
-        tracemalloc.stop()
-        rows.append({"documents": count, "documents/s": count / seconds, "peak host MiB": peak})
-    report("joint on a stream", rows)
+    with tempfile.TemporaryDirectory() as folder:
+        linkers["joint"].save(Path(folder, "linker"))
+        cx.write_mentions(Path(folder, "testb"), test)
+        rows = [from_the_shell(Path(folder), times) for times in (1, 1, 4, 16)][1:]
+    report("link predict on testb, repeated, through a pipe", rows)
 
 
 if __name__ == "__main__":

@@ -34,8 +34,6 @@ from .evaluation.compare import compare_relatedness as compare_relatedness
 from .evaluation.topics import compare_topic_counts as compare_topic_counts
 from .inference.conceptualize import conceptualize as conceptualize
 from .inference.conceptualize import conceptualize_many as conceptualize_many
-from .inference.conceptualize import conceptualize_set as conceptualize_set
-from .inference.expansion import expand_set as expand_set
 from .inference.features import ConceptVectorizer as ConceptVectorizer
 from .inference.fit_relatedness import fit_relatedness as fit_relatedness
 from .inference.program_inputs import program_inputs as program_inputs
@@ -45,6 +43,8 @@ from .inference.relatedness_fit import load_relatedness as load_relatedness
 from .inference.results import Concepts as Concepts
 from .inference.results import DocumentConcepts as DocumentConcepts
 from .inference.results import ManyConcepts as ManyConcepts
+from .inference.term_sets import conceptualize_set as conceptualize_set
+from .inference.term_sets import expand_set as expand_set
 from .inference.topics.fit import fit_topics as fit_topics
 from .inference.topics.model import DocumentTopics as DocumentTopics
 from .inference.topics.model import TopicModel as TopicModel

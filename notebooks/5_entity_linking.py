@@ -142,7 +142,7 @@ scores[["linker", "micro", "micro_lower", "micro_upper", "mentions", "precision"
 # %% [markdown]
 # ## Its coefficients
 #
-# The largest, of the last of its three passes.
+# The largest, of the second of its two passes.
 
 # %%
 weights = pd.Series(joint.trace["posterior"]["weights"].mean(["chain", "draw"]), joint.features)

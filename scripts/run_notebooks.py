@@ -1,8 +1,8 @@
 """Run the notebooks from their `.py` sources.
 
-    uv run --group notebooks python scripts/run_notebooks.py [--write] [NAME...]
+    uv run --group notebooks python scripts/run_notebooks.py [--write | --data] [NAME...]
 
-`--write` stores each `.ipynb` with its outputs.
+`--write` stores each `.ipynb` with its outputs. `--data` lets them use `CONCEPTAX_DATA`.
 """
 
 import argparse
@@ -37,11 +37,14 @@ def run(source: Path, write: bool) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true")
+    # Stored outputs must show no text of the research data sets.
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--write", action="store_true")
+    either.add_argument("--data", action="store_true")
     parser.add_argument("names", nargs="*", default=[""])
     options = parser.parse_args()
-    # Stored outputs must show no text of the research data sets.
-    os.environ.pop("CONCEPTAX_DATA", None)
+    if not options.data:
+        os.environ.pop("CONCEPTAX_DATA", None)
     for name in options.names:
         for source in sorted(FOLDER.glob(f"{name}*.py")):
             print(source.name, flush=True)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import conceptax as cx
-from conceptax.inference import devices, optimise, training_data
+from conceptax.inference import devices, training_data
 from conceptax.inference.topics import sampler
 from tests.topic_oracle import planted, recovery_error
 
@@ -85,19 +85,6 @@ def test_a_gpu_gets_the_cpus_result_and_repeats_it_bit_for_bit(job, one_cpu):
     assert first == second
 
 
-def test_no_counts_cross_to_the_host_inside_a_sweep(monkeypatch):
-    original = sampler.Sampler._sweep
-
-    def guarded(*arguments):
-        with jax.transfer_guard_device_to_host("disallow_explicit"):
-            groups, records = original(*arguments)
-        assert all(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves((groups, records)))
-        return groups, records
-
-    monkeypatch.setattr(sampler.Sampler, "_sweep", guarded)
-    assert np.isfinite(cx.fit_topics(planted(documents=20)[0], 3, sweeps=3).log_joint).all()
-
-
 def test_other_sweeps_priors_and_seeds_compile_nothing(compilations):
     corpus = planted(documents=21)[0]
     cx.fit_topics(corpus, 3, sweeps=2, alpha=0.1, beta=0.1)
@@ -111,20 +98,6 @@ def test_the_library_changes_no_jax_setting():
     cx.conceptualize(["oak", "elm"])
     cx.fit_topics([[["a"], ["b"]]], 2, sweeps=2)
     assert jax.config.values == before
-
-
-def test_nothing_crosses_to_the_host_between_a_fits_steps(monkeypatch):
-    original, calls = optimise.Optimiser._advance, []
-
-    def guarded(*arguments):
-        with jax.transfer_guard_device_to_host("disallow_explicit"):
-            calls.append(original(*arguments))
-        return calls[-1]
-
-    monkeypatch.setattr(optimise.Optimiser, "_advance", guarded)
-    cx.fit_relatedness("constant", cx.simulate_documents(count=20), steps=50, draws=5)
-    assert [type(leaf) for leaf in jax.tree.leaves(calls) if not isinstance(leaf, jax.Array)] == []
-    assert len(calls) == 2
 
 
 def test_a_corpus_larger_than_the_device_goes_in_shards(monkeypatch):

@@ -45,6 +45,14 @@ def test_shell_examples_run(page, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+def test_the_readmes_commands_print_what_it_says(run):
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    promises = re.findall(r"uv run conceptax (.*?) +# a (.*)", text)
+    assert len(promises) == 2
+    for command, concept in promises:
+        assert concept in run(*command.split()).out.splitlines()[1]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import conceptax as cx
-from conceptax.inference.expansion import expand_set
+from conceptax.inference.term_sets import expand_set
 from tests.oracle import random_facts
 
 

@@ -274,6 +274,8 @@ def test_the_commands(tmp_path, run):
     (inferred,) = run("topics", "infer", out, tmp_path / "new.jsonl").records
     assert inferred["sentences"][0][cats["topics"][0]] > 0.9
 
+    (tmp_path / "all.txt").write_text(TEXTS[0])
+    run("topics", "fit", tmp_path / "all.txt", "--out", out).assert_refused("where documents end")
     run(*fit, "--out", corpus).assert_refused("must all differ")
     run(*fit, "--out", assigned).assert_refused("left as it is")
     run("topics", "show", corpus).assert_refused("not a conceptax topic model")

@@ -81,7 +81,6 @@ def extract(
 
     Example: conceptax kb extract articles/ --out my-kb
     """
-    from conceptax.datasets.extraction import extract_counts, read_texts
     from conceptax.datasets.files import check_writable, replacing
     from conceptax.datasets.kb import check_kb_destination
 
@@ -91,8 +90,8 @@ def extract(
         require(not counts.exists(), f"{counts}: exists, and is left as it is; choose a new name")
     for path in corpus:
         require(path == "-" or Path(path).exists(), f"{path}: no such file or folder")
-    texts = (text for path in corpus for text in read_texts(path, column, encoding))
-    pairs = extract_counts(texts, min_count=min_count, jobs=jobs, progress=True)
+    texts = (text for path in corpus for text in cx.read_texts(path, column, encoding))
+    pairs = cx.extract_counts(texts, min_count=min_count, jobs=jobs, progress=True)
     times = f" {min_count} times or more" if min_count > 1 else ""
     require(len(pairs), f"{', '.join(corpus)}: states no is-a pair{times} in a known pattern")
     built = cx.build_kb(pairs, name=" + ".join(Path(path).resolve().name for path in corpus))
@@ -163,10 +162,8 @@ def show(
     require(similar or len(terms) == 1, "give one term, in quotes if it has spaces, or --similar")
     base, term = cx.load_kb(kb), terms[0]
     if similar:
-        from conceptax.inference.expansion import expand_set
-
         keep_compiled_code()
-        table = expand_set(terms, base, top)
+        table = cx.expand_set(terms, base, top)
     elif by is not None:
         smoothing = TYPICALITY_SMOOTHING if smoothing is None else smoothing
         table = base.rank_concepts(term, by, top, smoothing)

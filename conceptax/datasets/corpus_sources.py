@@ -12,10 +12,10 @@ import numpy as np
 from conceptax.datasets import text
 from conceptax.datasets.corpus import Corpus, Tokens
 from conceptax.datasets.files import PathLike, files_in, format_suffix, open_text, read_json_lines
-from conceptax.datasets.names import fold
-from conceptax.datasets.tables import read_table
+from conceptax.datasets.tables import read_text_column
 from conceptax.errors import InputError, require
 
+_TEXT_FILES = (".txt", ".md")
 _FEWEST_FOR_SHARE = 20
 """In fewer documents than this, being in most of them does not make a word empty."""
 
@@ -149,8 +149,15 @@ def read_corpus(
     if Path(path).is_dir():
         records = _from_folder(Path(path), encoding)
     elif format_suffix(path) in (".csv", ".tsv"):
-        records = _from_table(path, column, encoding)
+        records = (
+            _Record(each, text=cell) for each, cell in read_text_column(path, column, encoding)
+        )
     else:
+        require(
+            format_suffix(path) not in _TEXT_FILES,
+            f"{path}: plain text does not say where documents end; give a folder with a file for "
+            "each, a CSV file or JSON Lines",
+        )
         records = read_json_lines(path, _Record, lambda record: record, encoding)
     corpus = make_corpus(records, **options)
     require(len(corpus), f"{path}: holds no documents")
@@ -158,13 +165,6 @@ def read_corpus(
 
 
 def _from_folder(folder: Path, encoding: str) -> Iterator[_Record]:
-    for file in files_in(folder, (".txt", ".md")):
+    for file in files_in(folder, _TEXT_FILES):
         with open_text(file, encoding) as opened:
             yield _Record(file.relative_to(folder).as_posix(), text=opened.read())
-
-
-def _from_table(path: PathLike, column: str, encoding: str) -> Iterator[_Record]:
-    for rows in read_table(path, {column: {fold(column)}, "id": {"id"}}, [column], None, encoding):
-        texts = rows.columns[column].to_pylist()
-        ids = rows.columns["id"].to_pylist() if "id" in rows.columns else [None] * len(texts)
-        yield from (_Record(each, text=cell) for each, cell in zip(ids, texts, strict=True))

@@ -15,9 +15,10 @@ import msgspec
 from conceptax.datasets.files import PathLike, files_in, format_suffix, read_json_lines, read_lines
 from conceptax.datasets.hearst import find_is_a
 from conceptax.datasets.names import fold
-from conceptax.datasets.tables import read_table
+from conceptax.datasets.tables import read_text_column
 from conceptax.errors import require
 from conceptax.progress import progress_bar
+from conceptax.threads import core_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,8 +40,7 @@ def read_texts(path: PathLike, column: str = "text", encoding: str = "utf-8") ->
     elif format_suffix(path) in (".jsonl", ".ndjson", ".json"):
         yield from read_json_lines(path, _Record, lambda record: record.text, encoding)
     elif format_suffix(path) in (".csv", ".tsv"):
-        for rows in read_table(path, {column: {fold(column)}}, [column], None, encoding):
-            yield from rows.columns[column].to_pylist()
+        yield from (text for _, text in read_text_column(path, column, encoding))
     else:
         yield from _paragraphs(path, encoding)
 
@@ -74,7 +74,7 @@ def extract_counts(
     if isinstance(texts, str | bytes | os.PathLike) or hasattr(texts, "columns"):
         raise TypeError("expected a list of texts or one column; use read_texts for a file")
     require(jobs is None or jobs >= 1, f"jobs must be 1 or more, not {jobs}")
-    workers = jobs or joblib.cpu_count()
+    workers = jobs or core_count()
     counts: Counter[tuple[str, str]] = Counter()
     with progress_bar("Reading texts", None, progress) as advance:
         for tasks in batched(_tasks(texts), workers * _TASKS_A_WORKER):

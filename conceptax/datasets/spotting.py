@@ -1,8 +1,9 @@
 """Finding known names in raw text, by longest match."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 import stopwords
@@ -67,10 +68,10 @@ def spot(
             names, weights = choose_forms(names, lasts, words, lexicon, language)
         else:
             weights = lexicon(names)
-        for each in np.flatnonzero(weights).tolist():
+        known = np.flatnonzero(weights)
+        places = known, firsts[known], words.sentences[firsts[known]]
+        for each, first, sentence in np.column_stack(places).tolist():
             if not spots or starts[each] >= spots[-1].end:
-                first = int(firsts[each])
-                sentence = int(words.sentences[first])
                 spots.append(Spot(names[each], starts[each], ends[each], first, sentence))
     return spots
 
@@ -92,11 +93,12 @@ def choose_forms(
     singulars = [singular(head, language) for head in heads]
     is_plural = np.array([a != b for a, b in zip(heads, singulars, strict=True)], bool)
     forms = {}
-    for each in np.flatnonzero(is_plural[which]).tolist():
-        head, last = heads[which[each]], lasts[each]
-        is_inside = last > 0 and words.sentences[last - 1] == words.sentences[last]
-        if names[each].endswith(head) and not (weights[each] and is_inside and head.istitle()):
-            forms[each] = names[each].removesuffix(head) + singulars[which[each]]
+    plural = np.flatnonzero(is_plural[which])
+    is_known_inside = (weights > 0) & ~run_starts(words.sentences)[lasts]
+    cases = np.column_stack([plural, which[plural], is_known_inside[plural]])
+    for each, head, may_be_name in cases.tolist():
+        if names[each].endswith(heads[head]) and not (may_be_name and heads[head].istitle()):
+            forms[each] = names[each].removesuffix(heads[head]) + singulars[head]
     for (each, form), weight in zip(forms.items(), lexicon([*forms.values()]), strict=True):
         if weight and weight >= weights[each]:
             names[each], weights[each] = form, weight
@@ -113,29 +115,52 @@ def _function_words(language: str) -> tuple[frozenset[str], frozenset[str]]:
     return listed | letters, frozenset(_ALSO_FUNCTION_WORDS.get(language, "").split())
 
 
+class _Shape(NamedTuple):
+    has_capital: Any
+    has_lower_case: Any
+    has_letter: Any
+    is_word: Any
+    is_acronym: Any
+    is_function: Any
+    is_function_or_name: Any
+
+
+@lru_cache(maxsize=1 << 17)
+def _shape(word: str, language: str) -> bytes:
+    (always, unless_capital), lower = _function_words(language), word.lower().replace("’", "'")
+    return bytes(
+        _Shape(
+            has_capital=word[0].isupper(),
+            has_lower_case=word != word.upper(),
+            has_letter=any(map(str.isalpha, word)),
+            is_word=any(map(str.isalnum, word)),
+            is_acronym=len(word) > 1 and word.isupper(),
+            is_function=lower in always or (len(word) == 1 and word.islower()),
+            is_function_or_name=lower in unless_capital,
+        )
+    )
+
+
+def _shapes(words: list[str], language: str) -> _Shape:
+    """Each field has a value for every word."""
+    flags = np.frombuffer(b"".join(map(_shape, words, repeat(language))), bool)
+    return _Shape(*flags.reshape(len(words), len(_Shape._fields)).T)
+
+
 def _candidates(
     words: Words, language: str, longest: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The first and last word of each run that may be a name, the longest first at each start."""
 
-    def marked(test: Callable[[str], bool]) -> np.ndarray:
-        verdicts = {word: test(word) for word in set(words.strings)}
-        return np.fromiter(map(verdicts.__getitem__, words.strings), bool)
-
-    always, unless_capital = _function_words(language)
-    capital = marked(lambda word: word[0].isupper())
+    shape = _shapes(words.strings, language)
     inside = ~run_starts(words.sentences)
-    in_mixed_case = np.bincount(words.sentences, marked(lambda word: word != word.upper())) > 0
-    acronym = marked(lambda word: len(word) > 1 and word.isupper()) & in_mixed_case[words.sentences]
-    function = marked(lambda word: word.lower().replace("’", "'") in always) & ~acronym
-    function |= marked(lambda word: word.lower().replace("’", "'") in unless_capital) & ~(
-        acronym | (capital & inside)
-    )
-    function |= marked(lambda word: len(word) == 1 and word.islower())
-    content = marked(lambda word: any(map(str.isalpha, word))) & ~function
+    capital, is_word = shape.has_capital, shape.is_word
+    in_mixed_case = np.bincount(words.sentences, shape.has_lower_case) > 0
+    acronym = shape.is_acronym & in_mixed_case[words.sentences]
+    function = (shape.is_function | shape.is_function_or_name & ~(capital & inside)) & ~acronym
+    content = shape.has_letter & ~function
     content_before = np.cumulative_sum(content, include_initial=True)
     # A mark belongs to a name only if it touches it: C++, .NET.
-    is_word = marked(lambda word: any(map(str.isalnum, word)))
     touches = words.starts[1:] == words.ends[:-1]
     joined_after, joined_before = np.append(touches, False), np.append(False, touches)
     opens = np.where(is_word, ~function, joined_after & ~joined_before)

@@ -93,6 +93,16 @@ def read_table(
             yield from (each.result() for each in parsing)
 
 
+def read_text_column(
+    path: PathLike, column: str, encoding: str
+) -> Iterator[tuple[str | None, str]]:
+    """Each row's cell under the heading `id`, if there is one, and its text."""
+    for rows in read_table(path, {"id": {"id"}, column: {fold(column)}}, [column], None, encoding):
+        texts = rows.columns[column].to_pylist()
+        ids = rows.columns["id"].to_pylist() if "id" in rows.columns else [None] * len(texts)
+        yield from zip(ids, texts, strict=True)
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == "\t":
         return [cell.strip().strip('"') for cell in line.split("\t")]

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -62,18 +63,24 @@ class Words(NamedTuple):
     sentences: np.ndarray
 
 
+@lru_cache(maxsize=1 << 17)
+def _apart_from_possessive(piece: str) -> tuple[str, ...]:
+    return (piece[:-2], piece[-2:]) if piece.endswith(_POSSESSIVE) else (piece,)
+
+
 def locate_words(text: str, language: str = "en") -> Words:
     """Split a whole text. A possessive 's is a word of its own, and white space is none."""
     text = text.encode(errors="replace").decode()  # a lone surrogate becomes one "?"
-    pieces: list[str] = []
-    for piece in split_words(text, language):
-        pieces += (piece[:-2], piece[-2:]) if piece.endswith(_POSSESSIVE) else (piece,)
+    pieces = list(split_words(text, language))
+    if any(each in text for each in _POSSESSIVE):
+        pieces = list(chain.from_iterable(map(_apart_from_possessive, pieces)))
     bounds = offsets_of(np.fromiter(map(len, pieces), np.int64))
-    kept = np.flatnonzero([bool(piece.strip()) for piece in pieces])
+    strings = list(map(str.strip, pieces))
+    kept = np.flatnonzero(np.fromiter(map(bool, strings), bool))
     breaks = [each["start_index"] for each in sentencex.get_sentence_boundaries(language, text)]
     breaks = [place for place in breaks if not _INNER_DOT.match(text, max(place - 1, 0))]
     sentences = np.cumsum(run_starts(np.searchsorted(breaks, bounds[kept], "right"))) - 1
-    return Words([pieces[place] for place in kept], bounds[kept], bounds[kept + 1], sentences)
+    return Words(list(compress(pieces, strings)), bounds[kept], bounds[kept + 1], sentences)
 
 
 @lru_cache(maxsize=1 << 16)

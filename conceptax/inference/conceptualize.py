@@ -7,18 +7,13 @@ import numpy as np
 
 from conceptax.datasets.documents import DocumentLike
 from conceptax.datasets.join import Block
-from conceptax.datasets.kb import UNKNOWN
 from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
 from conceptax.datasets.raw_text import documents_with_terms
 from conceptax.errors import check_top, require
-from conceptax.inference.blocks import room_for
-from conceptax.inference.posterior import Problem, fixed_posterior
 from conceptax.inference.predictor import Predictor, Uncertainty
 from conceptax.inference.presets import DEFAULT, RelatednessLike, as_relatedness
 from conceptax.inference.ranking import Ranking
-from conceptax.inference.results import Concepts, DocumentConcepts, ManyConcepts
-from conceptax.models.evidence import Matches
-from conceptax.models.relatedness import SMOOTHING, Threshold
+from conceptax.inference.results import DocumentConcepts, ManyConcepts
 
 
 def conceptualize(
@@ -77,42 +72,3 @@ def conceptualize_many(
     parts = predictor.map_posteriors(rank)
     names = ["p"] if interval is None else ["p", "lower", "upper"]
     return ManyConcepts(listed, predictor, Ranking.concatenate(parts, names))
-
-
-def conceptualize_set(
-    terms: DocumentLike,
-    kb: KnowledgeBaseLike = None,
-    top: int | None = None,
-    *,
-    smoothing: float = SMOOTHING,
-) -> Concepts:
-    """The concept that the terms have together: Eq. (2), over the concepts of any of them.
-
-    Unknown terms are left out, and `smoothing` is as in `Threshold`.
-    """
-    check_top(top)
-    kb = load_kb(kb)
-    given = documents_with_terms([terms], kb)[0].terms
-    ids = np.setdiff1d(kb.ids(given), [UNKNOWN])
-    label = ", ".join(given)
-    if not len(ids):
-        return Concepts(label, [], {"p": np.empty(0)})
-    pair, concepts, weights = kb.rows(ids)
-    union, entry = np.unique(concepts, return_inverse=True)
-    prior = kb.concept_probabilities(union)
-    lift = weights / np.bincount(pair, weights)[pair] / prior[entry]
-    # One target stands for the set: its prior is P(c), and every term is its neighbour.
-    problem = Problem(
-        np.log(prior),
-        np.zeros(len(union)),
-        np.ones(1),
-        Matches(entry, pair, lift),
-        {},
-        np.ones(len(ids)),
-    )
-    room = room_for(problem.sizes)
-    kept = np.full(room.pairs, 1 - Threshold(smoothing=smoothing).smoothing, np.float32)
-    posterior = fixed_posterior(kept, problem.padded(room))
-    columns = {"p": np.asarray(posterior)[: len(union)]}
-    ranking = Ranking.of(np.array([len(union)]), union, columns, top)
-    return Concepts(label, kb.names(ranking.concept), ranking.columns)

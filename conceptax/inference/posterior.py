@@ -9,8 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
 
-from conceptax.datasets.join import Sizes
-from conceptax.datasets.ragged import padded
 from conceptax.errors import require
 from conceptax.inference.blocks import Joined, PaddedBlock
 from conceptax.inference.pair_features import compute_features
@@ -29,30 +27,6 @@ class Problem(NamedTuple):
     matches: Matches
     features: dict[str, Any]
     is_pair: Any
-
-    @property
-    def sizes(self) -> Sizes:
-        counted = (self.is_target, self.log_prior, self.is_pair, self.matches.lift)
-        return Sizes(*map(len, counted))
-
-    def padded(self, room: Sizes) -> "Problem":
-        """Pad on the host. Features repeat a real pair, so a model sees only values that occur."""
-        entry, pair, lift = self.matches
-        return Problem(
-            padded(self.log_prior, room.entries, 0, np.float32),
-            padded(self.entry_target, room.entries, room.slots, np.int32),
-            padded(self.is_target, room.slots, False, bool),
-            Matches(
-                padded(entry, room.matches, room.entries, np.int32),
-                padded(pair, room.matches, 0, np.int32),
-                padded(lift, room.matches, 0, np.float32),
-            ),
-            {
-                name: padded(each, room.pairs, each[0] if len(each) else 0.5, each.dtype.type)
-                for name, each in self.features.items()
-            },
-            padded(self.is_pair, room.pairs, False, bool),
-        )
 
 
 def _problem(signature: Signature, vectors: jax.Array | None, block: PaddedBlock) -> Problem:
@@ -152,8 +126,3 @@ def mean_inclusion(
         }
 
     return _mean_over_draws(compute, draws)
-
-
-@jax.jit
-def fixed_posterior(relatedness: jax.Array, problem: Problem) -> jax.Array:
-    return jnp.exp(log_posterior(relatedness, jnp.ones(()), problem))

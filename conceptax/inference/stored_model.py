@@ -46,9 +46,8 @@ def describe_model(relatedness: Relatedness) -> tuple[dict[str, Any], dict[str, 
     description = {"function": relatedness.name}
     try:
         exported = model.exported if isinstance(model, StoredModel) else _export(relatedness)
-    except (
-        Exception
-    ) as error:  # anything may go wrong in a user's function, and the draws matter more
+    except Exception as error:
+        # Anything may go wrong in a user's function, and the draws matter more.
         warn(f"{relatedness.name} cannot be stored ({error}); load this fit with model=")
         return description, {}
     return description, {_PROGRAM: np.frombuffer(exported.serialize(), np.uint8)}

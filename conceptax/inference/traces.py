@@ -82,9 +82,8 @@ def parameter_table(trace: DataTree) -> pd.DataFrame:
     import arviz as az
 
     sampled = "sample_stats" in trace
-    with warnings.catch_warnings(
-        action="ignore", category=RuntimeWarning
-    ):  # one draw has no spread
+    # One draw has no spread.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         table = az.summary(trace, kind="all" if sampled else "stats", round_to="none")
     if trace["posterior"].sizes["draw"] == 1:
         table = table[["mean"]].rename(columns={"mean": "mode"})

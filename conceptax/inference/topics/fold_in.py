@@ -9,19 +9,40 @@ import jax.numpy as jnp
 import numpy as np
 import xxhash
 from scipy import sparse
+from scipy.special import logsumexp
 
-from conceptax.datasets.corpus import Units
+from conceptax.datasets.corpus import Tokens, Units
 from conceptax.datasets.ragged import bucket, expand, offsets_of, run_starts
 from conceptax.inference.devices import on_cpu
 from conceptax.threads import thread_map
 
 SWEEPS, BURN_IN = 60, 10
+_UNITS_AT_ONCE = 1 << 16
 
 
 def word_counts(units: Units, vocabulary: int) -> sparse.csr_array:
     """A row for each unit. Times log φ, it gives each unit's log-likelihood under each topic."""
     cells = np.ones(len(units.words), np.float32), units.words, offsets_of(units.lengths)
     return sparse.csr_array(cells, (len(units.lengths), vocabulary))
+
+
+def alternate_parts(tokens: Tokens) -> np.ndarray:
+    """Marks the tokens of every second sentence, or in a document of one, every second token."""
+    _, lengths, document = tokens.units("sentence")
+    sizes = np.bincount(document, minlength=len(tokens.document_sizes))
+    sentence, place = expand(np.zeros_like(lengths), lengths)
+    rank = expand(np.zeros_like(sizes), sizes)[1]
+    return np.where(sizes[document][sentence] > 1, rank[sentence], place) % 2 == 1
+
+
+def log_likelihood(units: Units, log_phi_by_word: np.ndarray, log_theta: np.ndarray) -> float:
+    """With each unit's topic summed out."""
+    counts, total = word_counts(units, len(log_phi_by_word)), 0.0
+    for start in range(0, len(units.lengths), _UNITS_AT_ONCE):
+        part = slice(start, start + _UNITS_AT_ONCE)
+        logs = counts[part] @ log_phi_by_word + log_theta[units.document[part]]
+        total += logsumexp(logs, axis=1).sum()
+    return total
 
 
 @jax.jit
@@ -44,9 +65,8 @@ def _sample(
             counts -= column == assigned[unit]
             odds = (counts + alpha[:, None]) * likelihood[unit]
             cumulative = jnp.dot(lower, odds, precision="highest")
-            topic = (cumulative <= uniform[unit] * cumulative[-1]).sum(
-                0, dtype=jnp.int32
-            )  # none, on padding
+            # On padding this is one past the last topic, which is none.
+            topic = (cumulative <= uniform[unit] * cumulative[-1]).sum(0, dtype=jnp.int32)
             share = odds / jnp.maximum(cumulative[-1], 1e-30) * (number >= BURN_IN)
             return (
                 counts + (column == topic),
@@ -77,17 +97,9 @@ def fold_in(
     sizes = np.bincount(units.document, minlength=documents)
     first_units, first_tokens = offsets_of(sizes), offsets_of(units.lengths)
     # Seeded by its words, so that a document's result does not depend on the others.
-    seeds = (
-        np.array(
-            [
-                xxhash.xxh3_64_intdigest(each, seed)
-                for each in np.split(units.words, first_tokens[first_units[1:-1]])
-            ],
-            np.uint64,
-        )
-        .view(np.uint32)
-        .reshape(-1, 2)
-    )
+    texts = np.split(units.words, first_tokens[first_units[1:-1]])
+    digests = np.array([xxhash.xxh3_64_intdigest(each, seed) for each in texts], np.uint64)
+    seeds = digests.view(np.uint32).reshape(-1, 2)
     rooms = np.array([bucket(size, 64, ratio=4) for size in sizes.tolist()]) * (sizes > 0)
     batches = []
     for room in np.unique(rooms[rooms > 0]).tolist():

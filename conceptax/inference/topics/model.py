@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logsumexp
 
 from conceptax.datasets.corpus import Tokens, Unit
 from conceptax.datasets.corpus_sources import CorpusLike, as_corpus
@@ -20,6 +19,7 @@ from conceptax.datasets.ragged import expand, offsets_of, owners
 from conceptax.datasets.store import Format
 from conceptax.display import html_table
 from conceptax.errors import require
+from conceptax.inference.topics import summaries
 from conceptax.inference.topics.alignment import STABLE
 from conceptax.inference.traces import tree_from_arrays
 
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 FORMAT = Format("topic model", version=1)
-TYPICAL_SENTENCES = 10
-_UNITS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,40 +116,15 @@ class TopicModel:
 
     def top_words(self, count: int = 10, relevance: float = 1.0) -> list[list[str]]:
         """Each topic's words by φ, or with `relevance` below 1 also by their lift."""
-        return [[self.vocabulary[word] for word in row] for row in self._top(count, relevance)]
-
-    def _top(self, count: int, relevance: float = 1.0) -> list[np.ndarray]:
-        require(count >= 0 and 0 <= relevance <= 1, "count must be 0 or more, relevance in [0, 1]")
-        by_word = self.arrays["by_word"]
-        overall, tops = by_word.sum(0) ** (1 - relevance), []
-        for counts, phi in zip(by_word, self.phi, strict=True):
-            seen = np.flatnonzero(counts)
-            tops.append(
-                seen[np.argsort(-phi[seen] / overall[seen], kind="stable")[: count or None]]
-            )
-        return tops
+        tops = summaries.top_words(self.arrays["by_word"], self.phi, count, relevance)
+        return [[self.vocabulary[word] for word in row] for row in tops]
 
     @cached_property
     def _typical(self) -> np.ndarray:
-        """(topic, rank) sentence numbers, or -1: those with most evidence a word for the topic."""
         if "typical" in self.arrays:
             return self.arrays["typical"]
-        tokens, by_word = self.tokens, self.arrays["by_word"]
-        topic = np.repeat(self.arrays["topics"], tokens.units(self.unit).lengths)
-        lift = np.log(self.phi * by_word.sum() / by_word.sum(0), dtype=np.float32)[
-            topic, tokens.words
-        ]
-        sentence = owners(tokens.sentence_lengths)
-        # The 10 keeps a sentence of one rare word from winning.
-        scores = sparse.csr_array(
-            (lift / (tokens.sentence_lengths[sentence] + 10), (topic, sentence)),
-            (self.num_topics, len(tokens.sentence_lengths)),
-        )
-        typical = np.full((self.num_topics, TYPICAL_SENTENCES), -1)
-        for row, own in zip(typical, map(slice, scores.indptr, scores.indptr[1:]), strict=True):
-            best = np.argsort(-scores.data[own], kind="stable")[:TYPICAL_SENTENCES]
-            row[: len(best)] = scores.indices[own][best]
-        return typical
+        topic = np.repeat(self.arrays["topics"], self.tokens.units(self.unit).lengths)
+        return summaries.typical_sentences(self.tokens, topic, self.arrays["by_word"], self.phi)
 
     def typical_sentences(self, count: int = 3) -> list[list[str]]:
         """Up to 10 for each topic, as written where the corpus was raw text."""
@@ -169,19 +142,8 @@ class TopicModel:
 
         A topic with fewer than two words scores 0.
         """
-        words, _, document = self.tokens.units("word")
-        cells = np.ones(len(words), bool), (document, words)
-        occurs = sparse.csc_array(cells, (len(self.ids), len(self.vocabulary))).astype(np.float64)
-        scores = np.zeros(self.num_topics)
-        for topic, top in enumerate(self._top(count)):
-            if len(top) > 1:
-                together = (occurs[:, top].T @ occurs[:, top]).toarray() / len(self.ids)
-                first, second = np.triu_indices(len(top), 1)
-                both, alone = together[first, second], together.diagonal()
-                inside = both.clip(1e-12, 1 - 1e-12)
-                npmi = np.log(inside / (alone[first] * alone[second])) / -np.log(inside)
-                scores[topic] = np.select([both == 0, both == 1], [-1, 1], npmi).mean()
-        return scores
+        tops = summaries.top_words(self.arrays["by_word"], self.phi, count)
+        return summaries.coherence(self.tokens, len(self.vocabulary), tops)
 
     def to_frame(self, words: int = 10, relevance: float = 1.0) -> pd.DataFrame:
         """A row for each topic: its share of the tokens, stability, coherence and top words."""
@@ -205,13 +167,9 @@ class TopicModel:
         )
 
         def of_sentence(length: int) -> Any:
-            return (
-                None
-                if not length
-                else list(islice(topics, length))
-                if self.unit == "word"
-                else next(topics)
-            )
+            if not length:
+                return None
+            return list(islice(topics, length)) if self.unit == "word" else next(topics)
 
         for each, size in zip(self.ids, self.tokens.document_sizes.tolist(), strict=True):
             yield {"id": each, "topics": [of_sentence(length) for length in islice(lengths, size)]}
@@ -272,25 +230,16 @@ class TopicModel:
 
         A document of one sentence is split by alternate words. Words the model lacks are left out.
         """
-        from conceptax.inference.topics.fold_in import word_counts
+        from conceptax.inference.topics.fold_in import alternate_parts, log_likelihood
 
         tokens = as_corpus(documents, self.language).tokens_in(self.vocabulary)
-        _, lengths, document = tokens.units("sentence")
-        sizes = np.bincount(document, minlength=len(tokens.document_sizes))
-        sentence, place = expand(np.zeros_like(lengths), lengths)
-        rank = expand(np.zeros_like(sizes), sizes)[1]
-        is_scored = np.where(sizes[document][sentence] > 1, rank[sentence], place) % 2 == 1
+        is_scored = alternate_parts(tokens)
         require(
             is_scored.any(), "perplexity needs a document with two or more of the model's words"
         )
         log_theta = np.log(self._fold_in(tokens.keeping(~is_scored), seed)[0])
         scored = tokens.keeping(is_scored).units(self.unit)
-        counts, total = word_counts(scored, len(self.vocabulary)), 0.0
-        for start in range(0, len(scored.lengths), _UNITS_AT_ONCE):
-            part = slice(start, start + _UNITS_AT_ONCE)
-            total += logsumexp(
-                counts[part] @ self._log_phi_by_word + log_theta[scored.document[part]], axis=1
-            ).sum()
+        total = log_likelihood(scored, self._log_phi_by_word, log_theta)
         return float(np.exp(-total / len(scored.words)))
 
     def save(self, path: PathLike) -> None:

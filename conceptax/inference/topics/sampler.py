@@ -6,7 +6,6 @@ is too large for them: then the shards wait on the host, and take turns.
 """
 
 import math
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -32,6 +31,7 @@ from conceptax.inference.topics import steps
 from conceptax.inference.topics.layout import Layout, columns_for, lay_out
 from conceptax.inference.topics.loops import add_at
 from conceptax.inference.topics.steps import Design, Own, Shared, Sizes, Summands
+from conceptax.threads import core_count
 
 _LEAST_SHARD_TOKENS = 100_000
 _MOST_CPU_SHARDS = 8
@@ -68,7 +68,7 @@ def default_shards(units: Units, topics: int, chains: int, exact: bool) -> int:
         return jax.device_count()
     workers = jax.device_count()
     if workers == 1 and on_cpu():
-        workers = min(os.cpu_count() or 1, _MOST_CPU_SHARDS * chains)
+        workers = min(core_count(), _MOST_CPU_SHARDS * chains)
     busy = min(workers // chains, len(units.words) // _LEAST_SHARD_TOKENS)
     return max(1, busy, math.ceil(_devices_needed(units, topics, chains)))
 
@@ -207,7 +207,7 @@ class Sampler:
     @contextmanager
     def sweeper(self) -> Iterator[Callable[[list[Group], int], tuple[list[Group], list[Any]]]]:
         """Yield a function that runs one sweep, and returns the new state and its records."""
-        with ThreadPoolExecutor(min(len(self.tasks), os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(len(self.tasks), core_count())) as pool:
             # A CPU runs one thread's calls in turn, so each task needs a thread of its own.
             threaded = on_cpu() and len(self.tasks) > 1
             yield partial(self._sweep, pool.map if threaded else map)
