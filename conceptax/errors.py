@@ -1,6 +1,8 @@
 """The error and the warning that conceptax raises about its input."""
 
+import os
 import warnings
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 
@@ -24,3 +26,13 @@ def require(condition: object, message: str) -> None:
 
 def check_top(top: int | None) -> None:
     require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
+
+
+def require_list(items: object, expected: str, advice: str = "put it in a list") -> None:
+    """Refuse what would be walked by its letters, keys or headings, and so give a wrong answer."""
+    if hasattr(items, "columns"):
+        raise TypeError(f"expected {expected} but got a data frame; give one of its columns")
+    if isinstance(items, str | bytes | os.PathLike):
+        raise TypeError(f"expected {expected} but got the string {str(items)[:40]!r}; {advice}")
+    if isinstance(items, Mapping) or not isinstance(items, Iterable):
+        raise TypeError(f"expected {expected} but got one {type(items).__name__}; put it in a list")

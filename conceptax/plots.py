@@ -49,6 +49,7 @@ def plot_concepts(
     ax: Axes | None = None,
 ) -> Axes:
     """A term's concepts alone and in context, with credible intervals."""
+    require(hasattr(result, "batch"), "give the whole result and the term: (result, 'mercury')")
     require(result[term].known, f"the knowledge base lacks {result[term].term!r}")
     predictor = result.batch.predictor
     tables = {
@@ -114,12 +115,14 @@ def plot_neighbours(
 
 
 def plot_reliability(
-    predictions: Mapping[str, Predictions], least: int = 20, ax: Axes | None = None
+    predictions: Comparison | Mapping[str, Predictions], least: int = 20, ax: Axes | None = None
 ) -> Axes:
-    """Accuracy against confidence, for some of `Comparison.predictions`.
+    """Accuracy against confidence: of a comparison's last models, or some of its `predictions`.
 
     Bins with fewer than `least` mentions are left out.
     """
+    if not isinstance(predictions, Mapping):
+        predictions = dict(list(predictions.predictions.items())[-len(COLOURS) :])
     require(len(predictions) <= len(COLOURS), f"choose at most {len(COLOURS)} models to plot")
     ax = _axes(ax, 4.5, 4.5)
     ax.plot([0, 1], [0, 1], color=_GREY, linestyle=":")
@@ -144,8 +147,8 @@ def plot_comparison(
     ax: Axes | None = None,
 ) -> Axes:
     """Each model's difference from the baseline, with its paired 95% interval."""
-    table = comparison.gain_over(baseline)
-    require(f"{score}_lower" in table, f"cannot plot the score {score!r}")
+    table, scores = comparison.gain_over(baseline), ", ".join(comparison.resampled[baseline])
+    require(f"{score}_lower" in table, f"cannot plot {score!r}: choose {scores}")
     table = table[table["model"] != baseline]
     scale, unit = (1, "nats") if score == "log_loss" else (100, "points")
     rows = np.arange(len(table))

@@ -68,6 +68,8 @@ def concepts(
     base, model = cx.load_kb(kb), as_relatedness(relatedness)
     documents = _documents(terms, text, input_file, encoding, language)
     as_json = as_json or input_file is not None
+    if terms and not any(term in base for term in terms):
+        say("the knowledge base has none of these; --text finds terms and plurals in a sentence")
 
     if explain is not None:
         result = cx.conceptualize(next(iter(documents)), base, model, top)

@@ -115,7 +115,9 @@ def fit(
     fitted.save(out)
     say(f"wrote {out}")
     if held_out is not None:
-        _print_scores(cx.evaluate_linkers({"prior": "prior", linker: fitted}, held_out, seed=seed))
+        scores = cx.evaluate_linkers({"prior": "prior", "fitted": fitted}, held_out, seed=seed)
+        # Calibration on the documents that set it would flatter.
+        _print_scores(scores.drop(columns=["calibration_error", "calibration_in_kb"]))
 
 
 @app.command()

@@ -13,7 +13,7 @@ from conceptax.datasets import text
 from conceptax.datasets.corpus import Corpus, Tokens
 from conceptax.datasets.files import PathLike, files_in, format_suffix, open_text, read_json_lines
 from conceptax.datasets.tables import read_text_column
-from conceptax.errors import InputError, require
+from conceptax.errors import InputError, require, require_list, warn
 
 _TEXT_FILES = (".txt", ".md")
 _FEWEST_FOR_SHARE = 20
@@ -45,6 +45,10 @@ def _as_record(number: int, document: Any) -> _Record:
         return document
     if isinstance(document, str):
         return _Record(text=document)
+    require(
+        isinstance(document, Iterable),
+        f"document {number} is {document!r}, not text or words; fill missing texts with ''",
+    )
     try:
         if not isinstance(document, Mapping):
             parts = list(document)
@@ -69,8 +73,7 @@ def make_corpus(
     in lower case, and loses numbers, single letters, `stop_words` (by default the language's),
     words seen under `min_count` times, and words in over `max_share` of 20 or more documents.
     """
-    if isinstance(documents, str | bytes | Path):
-        raise TypeError("expected a list of documents; use read_corpus for a file")
+    require_list(documents, "a list of documents", "put a text in a list; read_corpus reads a file")
     require(not isinstance(stop_words, str), "stop_words must be a list of words")
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     segments = _Segments(numbers)
@@ -97,6 +100,8 @@ def make_corpus(
 
     tokens = Tokens(np.concatenate(words), np.array(lengths, np.int32), np.array(sizes, np.int32))
     tokens = tokens.keeping(tokens.words >= 0)
+    if sum(word.count(" ") > 1 for word in numbers) > len(numbers) / 2:
+        warn("most tokens look like sentences; give each document as one text, to have it split")
     is_kept = np.ones(len(numbers), bool)
     if any(is_raw):
         stops = (

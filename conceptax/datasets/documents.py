@@ -7,10 +7,11 @@ from typing import Annotated, Any
 import msgspec
 
 from conceptax.datasets.files import PathLike, read_json_lines
-from conceptax.errors import InputError, require
+from conceptax.errors import InputError, require, require_list
 
 MAX_TERMS = 1_000_000
 MAX_TEXT = 10_000_000
+_FOR_A_STRING = 'put a term in a list, or give raw text as {"text": ...}'
 
 type _Place = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -41,8 +42,8 @@ class Document(msgspec.Struct, frozen=True):
         return [self.text[start:end] for start, end in self.spans]
 
     def __post_init__(self) -> None:
-        if isinstance(self.terms, str):
-            raise _bare_string(self.terms, "a list of terms")
+        if type(self.terms) is not list:
+            require_list(self.terms, "a list of terms")
         size = len(self.terms)
         if size > MAX_TERMS:
             raise InputError(f"a document has {size:,} terms; the limit is {MAX_TERMS:,}")
@@ -56,7 +57,7 @@ class Document(msgspec.Struct, frozen=True):
                 raise InputError(f"a document has {size} terms but {len(values)} {name}")
         for concepts in self.gold or ():
             if isinstance(concepts, str):
-                raise _bare_string(concepts, "a list of gold concepts")
+                require_list(concepts, "a list of gold concepts")
 
 
 def _check_text(text: str, spans: Sequence[tuple[int, int]] | None) -> None:
@@ -140,17 +141,13 @@ def _from_record(record: _Record, language: str = "en") -> Document:
     )
 
 
-def _bare_string(text: str | bytes, expected: str) -> TypeError:
-    return TypeError(f"expected {expected} but got the string {text[:40]!r}; put it in a list")
-
-
 def as_document(document: DocumentLike) -> Document:
     """Accept a `Document`, a list of terms, or the dictionaries of the JSON Lines format."""
     if isinstance(document, Document):
         return document
-    if isinstance(document, str | bytes):
-        raise _bare_string(document, "a list of terms")
-    if isinstance(document, list) or not isinstance(document, Mapping):
+    if (is_list := isinstance(document, list)) or not isinstance(document, Mapping):
+        if not is_list:
+            require_list(document, "a list of terms", _FOR_A_STRING)
         terms: list[Any] = list(document)
         if all(issubclass(kind, str) for kind in set(map(type, terms))):
             return Document(terms)
@@ -162,9 +159,14 @@ def as_document(document: DocumentLike) -> Document:
 
 
 def as_documents(documents: Iterable[DocumentLike]) -> list[Document]:
-    if isinstance(documents, str | bytes):
-        raise _bare_string(documents, "a list of documents, each a list of terms,")
-    return [as_document(document) for document in documents]
+    require_list(documents, "a list of documents", "read_documents reads a file")
+    listed: list[Document] = []
+    try:
+        for document in documents:
+            listed.append(as_document(document))
+    except InputError as error:
+        raise InputError(f"document {len(listed)}: {error}") from None
+    return listed
 
 
 def stream_documents(

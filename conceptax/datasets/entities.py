@@ -1,5 +1,6 @@
 """A user's own entities, which give mentions their candidates by alias."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from conceptax.datasets.files import PathLike, format_suffix, read_json_lines
+from conceptax.datasets.frames import Frame, read_frame
 from conceptax.datasets.mentions import (
     Candidate,
     Mention,
@@ -17,7 +19,7 @@ from conceptax.datasets.mentions import (
 )
 from conceptax.datasets.names import fold
 from conceptax.datasets.spotting import lexicon_of, spot
-from conceptax.datasets.tables import read_table
+from conceptax.datasets.tables import Rows, read_table
 from conceptax.errors import InputError, require, warn
 
 MOST_CANDIDATES = 50
@@ -41,10 +43,14 @@ class EntityTable:
     """Entities by alias. Letter case, spacing, `_` and Unicode form do not matter.
 
     Each entity is a dictionary of `id` and any of `name`, `aliases`, `description`, `popularity`,
-    `types` and `links`. Its id and its name are aliases too.
+    `types` and `links`. Its id and its name are aliases too. `read_entities` takes a table.
     """
 
     def __init__(self, entities: Iterable[Entity | Mapping[str, Any]]) -> None:
+        if isinstance(entities, str | os.PathLike) or hasattr(entities, "columns"):
+            raise TypeError(
+                "expected a list of entities; read_entities takes a file or a data frame"
+            )
         by_alias: defaultdict[str, list[Candidate]] = defaultdict(list)
         ids: set[str] = set()
         linked: set[str] = set()
@@ -107,26 +113,33 @@ def _as_candidate(entity: Entity) -> Candidate:
     return Candidate(**fields)
 
 
-def read_entities(path: PathLike, encoding: str = "utf-8") -> EntityTable:
-    """Read JSON Lines, or a table with a header in which `|` separates aliases, types and links."""
-    if format_suffix(path) in (".jsonl", ".json", ".ndjson"):
-        entities = list(read_json_lines(path, Entity, lambda entity: entity, encoding))
+def read_entities(source: PathLike | Frame, encoding: str = "utf-8") -> EntityTable:
+    """Read JSON Lines, or a table or data frame in which `|` separates aliases, types and links."""
+    label = str(source) if isinstance(source, str | os.PathLike) else "the data frame"
+    if not isinstance(source, str | os.PathLike):
+        entities = _from_table(read_frame(source, label, _TITLES, ["id"], None))
+    elif format_suffix(source) in (".jsonl", ".json", ".ndjson"):
+        entities = list(read_json_lines(source, Entity, lambda entity: entity, encoding))
     else:
-        entities = list(_from_table(path, encoding))
+        entities = _from_table(read_table(source, _TITLES, ["id"], None, encoding))
     try:
         return EntityTable(entities)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{label}: {error}") from None
 
 
-def _from_table(path: PathLike, encoding: str) -> Iterator[Entity]:
-    for rows in read_table(path, _TITLES, ["id"], None, encoding):
+def _from_table(table: Iterable[Rows]) -> list[Entity]:
+    entities: list[Entity] = []
+    for rows in table:
+        if rows.unread and not entities:
+            warn(f"{rows.path}: ignored {', '.join(rows.unread)}; columns are {', '.join(_TITLES)}")
         columns = [[cell.strip() for cell in each.to_pylist()] for each in rows.columns.values()]
         for line, cells in zip(rows.lines, zip(*columns, strict=True), strict=True):
             try:
-                yield _from_cells(list(rows.columns), cells)
+                entities.append(_from_cells(list(rows.columns), cells))
             except InputError as error:
-                raise InputError(f"{path}, line {line}: {error}") from None
+                raise InputError(f"{rows.path}, {rows.unit} {line}: {error}") from None
+    return entities
 
 
 def _from_cells(names: Sequence[str], cells: Sequence[str]) -> Entity:

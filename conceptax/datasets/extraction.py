@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import batched
@@ -16,7 +15,7 @@ from conceptax.datasets.files import PathLike, files_in, format_suffix, read_jso
 from conceptax.datasets.hearst import find_is_a
 from conceptax.datasets.names import fold
 from conceptax.datasets.tables import read_text_column
-from conceptax.errors import require
+from conceptax.errors import require, require_list
 from conceptax.progress import progress_bar
 from conceptax.threads import core_count
 
@@ -71,8 +70,7 @@ def extract_counts(
     """
     import pandas as pd
 
-    if isinstance(texts, str | bytes | os.PathLike) or hasattr(texts, "columns"):
-        raise TypeError("expected a list of texts or one column; use read_texts for a file")
+    require_list(texts, "a list of texts", "put a text in a list; read_texts reads a file")
     require(jobs is None or jobs >= 1, f"jobs must be 1 or more, not {jobs}")
     workers = jobs or core_count()
     counts: Counter[tuple[str, str]] = Counter()

@@ -113,7 +113,9 @@ def read_json_lines[Record, Result](
         try:
             yield convert(decoder.decode(line))
         except (msgspec.DecodeError, InputError, RecursionError) as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
+            is_object = line.lstrip().startswith("{")
+            problem = error if is_object else 'expected JSON Lines, such as {"text": "..."}'
+            raise InputError(f"{path}, line {number}: {problem}") from None
 
 
 def check_writable(path: PathLike) -> None:

@@ -1,7 +1,7 @@
 """Building a knowledge base from counts, with no Python object for each row."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -95,6 +95,8 @@ def kb_from_counts(
     facts: Iterable[tuple[str, str, float]], name: str = "counts", notice: str = ""
 ) -> KnowledgeBase:
     """Build from (concept, instance, count) triples."""
+    if isinstance(facts, Mapping) or hasattr(facts, "columns"):
+        raise TypeError("expected (concept, instance, count) triples; build_kb takes a data frame")
     triples = list(facts)
     require(triples, f"{name}: has no rows")
     concepts, instances, counts = zip(*triples, strict=True)

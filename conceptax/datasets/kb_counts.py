@@ -110,6 +110,7 @@ def _numbers(rows: Rows, decimal: str | None) -> np.ndarray:
     cells = rows.columns["count"]
     if not pc.all(pc.ascii_is_decimal(cells)).as_py():
         cells = pc.utf8_trim_whitespace(cells)
+        rows.refuse(pc.equal(cells, ""), "count", "is blank; fill it in, or leave the row out")
         if rows.delimiter:  # the numbers of a data frame were never typed
             cells = _with_point(cells, decimal) if decimal else _unambiguous(cells, rows)
         rows.refuse(

@@ -8,7 +8,12 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from conceptax.datasets.files import PathLike, read_json_lines, replacing
-from conceptax.errors import InputError
+from conceptax.errors import InputError, require_list
+
+NEVER_LISTED = (
+    "no mention has its gold entity among its candidates; check that the ids agree, and that "
+    "candidates or an entity table are given"
+)
 
 
 class Candidate(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -37,6 +42,10 @@ class Mention(msgspec.Struct, frozen=True, omit_defaults=True):
     gold: str | UnsetType | None = UNSET
     """None for an entity outside the knowledge base, and unset where the answer is unknown."""
 
+    @property
+    def lists_gold(self) -> bool:
+        return any(each.id == self.gold for each in self.candidates or ())
+
 
 class MentionDocument(msgspec.Struct, frozen=True, omit_defaults=True):
     """A text. Without `mentions`, an entity table has to find them."""
@@ -64,8 +73,9 @@ type MentionDocumentLike = MentionDocument | Mapping[str, Any] | str
 
 def as_mention_documents(documents: Iterable[MentionDocumentLike]) -> Iterator[MentionDocument]:
     """Accept documents, raw texts, or the dictionaries of the JSON Lines format."""
-    if isinstance(documents, str | bytes | Mapping):
-        raise TypeError("expected a list of documents; use read_mentions for a file")
+    require_list(
+        documents, "a list of documents", "put a text in a list; read_mentions reads a file"
+    )
     for number, document in enumerate(documents):
         if isinstance(document, str):
             yield MentionDocument(document)

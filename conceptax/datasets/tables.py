@@ -162,7 +162,10 @@ def _find_layout(
         wanted = " and ".join(
             min(titles[name]) if len(titles[name]) == 1 else name for name in required
         )
-        raise InputError(f"{path}: found no header with the column {wanted}")
+        first_row = ", ".join(next(filter(any, tables[marks[0]]), []))[:100]
+        raise InputError(
+            f"{path}: found no header with the column {wanted}; it begins {first_row!r}"
+        )
     rows = tables[marks[0]]
     filled = [sum(map(bool, cells)) for cells in rows]
     first = next((number for number, count in enumerate(filled) if count), 0)

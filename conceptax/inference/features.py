@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from conceptax.datasets.documents import Document, DocumentLike
 from conceptax.datasets.kb_sources import KnowledgeBaseLike, load_kb
-from conceptax.errors import require
+from conceptax.errors import require, require_list
 from conceptax.inference.conceptualize import conceptualize_many
 from conceptax.inference.presets import DEFAULT, RelatednessLike, as_relatedness
 
@@ -68,8 +68,7 @@ class ConceptVectorizer(TransformerMixin, BaseEstimator):
         return np.array(self.kb_.names(self.concept_ids_), object)
 
     def _by_id(self, documents: Iterable[str | DocumentLike]) -> sparse.csr_array:
-        if isinstance(documents, str | bytes) or hasattr(documents, "columns"):
-            raise TypeError("expected a list of texts, or one column of a data frame")
+        require_list(documents, "a list of texts")
         parts = [sparse.csr_array((0, len(self.kb_)))]
         for batch in batched(map(self._as_document, documents), _DOCUMENTS_AT_ONCE):
             result = conceptualize_many(batch, self.kb_, self.relatedness_, self.top)

@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import UNSET
 
 from conceptax.datasets.kb_sources import KnowledgeBaseLike
-from conceptax.datasets.mentions import MentionDocument, MentionDocumentLike
-from conceptax.errors import require
+from conceptax.datasets.mentions import NEVER_LISTED, MentionDocument, MentionDocumentLike
+from conceptax.errors import require, warn
 from conceptax.evaluation.metrics import Predictions, resample_documents, scores, with_interval
 from conceptax.linking.linker import DocumentLinks, with_mentions
 from conceptax.linking.linkers import LinkerLike, load_linker
@@ -55,7 +55,9 @@ def score_links(
     require(in_kb.any(), "no mention has a gold entity, so there is nothing to score")
     document = np.repeat(np.arange(len(documents)), [len(d.mentions or ()) for d in documents])
     labelled = np.array([each.gold is not UNSET for each in golds])
-    listed = np.array([any(c.id == m.gold for c in m.candidates or ()) for m in golds])
+    listed = np.array([each.lists_gold for each in golds])
+    if not listed.any():
+        warn(NEVER_LISTED)  # no error, since a linker may propose its own
     sizes = np.bincount(document[in_kb], minlength=len(documents))
     scored, short = sizes > 0, (sizes > 0) & (sizes <= SHORT)
     weights = resample_documents(int(scored.sum()), seed)

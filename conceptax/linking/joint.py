@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from conceptax.datasets.kb import KnowledgeBase
-from conceptax.datasets.mentions import MentionDocumentLike
+from conceptax.datasets.mentions import NEVER_LISTED, MentionDocumentLike
 from conceptax.errors import require, warn
 from conceptax.inference.choices import choice_probabilities, interaction_offsets
 from conceptax.inference.predictor import PREDICTION_DRAWS
@@ -113,14 +113,18 @@ class JointLinker(Linker):
         effects[:, self.features.index("list.listed")] += np.tanh(bias) @ output
         return effects * self.sharpness
 
-    def explain(self, document: MentionDocumentLike, mention: int) -> pd.DataFrame:
+    def explain(self, document: MentionDocumentLike, mention: int | str) -> pd.DataFrame:
         """What each feature adds to each candidate's log odds against "none of these".
 
-        The likeliest candidate comes first, and within it the feature that weighs most.
+        `mention` is its number or its text. The likeliest candidate comes first, and within it the
+        feature that weighs most.
         """
         import pandas as pd
 
         table = CandidateTable(list(with_mentions([document])))
+        if isinstance(mention, str):
+            require(mention in table.surfaces, f"{mention!r} is not among the mentions")
+            mention = table.surfaces.index(mention)
         count = len(table.mentions)
         require(0 <= mention < count, f"the document has {count} mentions, so none is {mention}")
         own = np.flatnonzero(table.mention == mention)
@@ -165,5 +169,5 @@ class JointLinker(Linker):
 
 def _labelled_table(documents: Iterable[MentionDocumentLike]) -> CandidateTable:
     table = CandidateTable(list(with_mentions(documents)))
-    require(table.is_labelled[table.mention].any(), "no mention has both candidates and gold")
+    require(table.is_gold.any(), NEVER_LISTED)
     return table

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from conceptax.datasets.entities import EntityTable, read_entities
 from conceptax.datasets.files import PathLike
+from conceptax.datasets.frames import Frame
 from conceptax.datasets.kb_sources import PACKAGE_DATA, KnowledgeBaseLike, load_kb
-from conceptax.datasets.mentions import MentionDocumentLike
+from conceptax.datasets.mentions import NEVER_LISTED, MentionDocumentLike
 from conceptax.errors import InputError, require
 from conceptax.inference.fitting import Method, Settings
 from conceptax.inference.presets import DEFAULT, RelatednessLike
@@ -66,10 +67,7 @@ def fit_linker(
     require(known, "no mention has a gold entity, so there is nothing to learn from")
     if is_perceptron:
         return PerceptronLinker.fit(listed, linker == "perceptron-topics", scope, seed, progress)
-    require(
-        any(each.id == mention.gold for mention in known for each in mention.candidates or ()),
-        "no mention has its gold entity among its candidates",
-    )
+    require(any(each.lists_gold for each in known), NEVER_LISTED)
     if linker == "weasel":
         return WeaselLinker.fit(listed, seed)
     joint = JointTraining(listed, load_kb(kb), settings, without, general).fit()
@@ -114,7 +112,7 @@ def link(
     linker: LinkerLike = "joint",
     kb: KnowledgeBaseLike = None,
     *,
-    entities: EntityTable | PathLike | None = None,
+    entities: EntityTable | PathLike | Frame | None = None,
     abstain: bool = True,
 ) -> list[DocumentLinks]:
     """Link each document's mentions. With `entities`, a document may be raw text."""

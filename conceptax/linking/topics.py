@@ -1,5 +1,6 @@
 """Sentence-LDA topics of documents, of mentions' sentences and of candidates' descriptions."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -9,6 +10,7 @@ import numpy as np
 from conceptax.datasets.corpus import Corpus
 from conceptax.datasets.corpus_sources import make_corpus
 from conceptax.datasets.ragged import offsets_of
+from conceptax.errors import ConceptaxWarning
 from conceptax.inference.topics.fit import fit_topics
 from conceptax.inference.topics.model import TopicModel
 from conceptax.linking.bags import flatten, matrix
@@ -48,7 +50,8 @@ class Topics:
     def infer(self, table: CandidateTable) -> TopicShares:
         corpus = make_corpus([each.text for each in table.documents])
         sentence = _sentences_of_mentions(table, corpus)
-        inferred = [chain.infer(corpus) for chain in self.chains]
+        with warnings.catch_warnings(action="ignore", category=ConceptaxWarning):
+            inferred = [chain.infer(corpus) for chain in self.chains]  # words may all be new
         # A last row stands for the mentions of a text that has no sentence.
         return TopicShares(
             np.hstack([each.theta for each in inferred]),

@@ -18,7 +18,7 @@ from conceptax.datasets.names import printable
 from conceptax.datasets.ragged import expand, offsets_of, owners
 from conceptax.datasets.store import Format
 from conceptax.display import html_table
-from conceptax.errors import require
+from conceptax.errors import require, warn
 from conceptax.inference.topics import summaries
 from conceptax.inference.topics.alignment import STABLE
 from conceptax.inference.traces import tree_from_arrays
@@ -198,6 +198,8 @@ class TopicModel:
         """Topics of new documents. The model stays as it is, and words it lacks are left out."""
         corpus = as_corpus(documents, self.language)
         tokens = corpus.tokens_in(self.vocabulary)
+        if len(corpus.all_tokens.words) and not len(tokens.words):
+            warn("the model knows none of these words, so each document has the prior's topics")
         theta, sums = self._fold_in(tokens, seed)
         return DocumentTopics(corpus.ids, theta, _by_document(sums, tokens, theta))
 
