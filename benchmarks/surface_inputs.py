@@ -10,7 +10,7 @@ import numpy as np
 
 import conceptax as cx
 
-SIZES = {"small": 10, "other": 17, "large": 2000}
+SIZES = {"small": 10, "other": 17, "large": 1000}
 """Articles. There are 10 lists of terms, and 1,000 rows of counts, for each."""
 
 

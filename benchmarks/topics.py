@@ -36,7 +36,7 @@ def tomotopy_model(corpus: cx.Corpus, topics: int) -> tomotopy.LDAModel:
     return model
 
 
-def speed(name: str, corpus: cx.Corpus, sweeps: int) -> None:
+def speed(name: str, corpus: cx.Corpus, sweeps: int, unit: str = "sentence") -> None:
     """All three are timed after ten first sweeps, and tomotopy at its better thread count."""
     tokens, rows = len(corpus.tokens.words), []
     for topics in (20, 100):
@@ -46,12 +46,12 @@ def speed(name: str, corpus: cx.Corpus, sweeps: int) -> None:
             model.train(10, workers=workers)
             return timed(lambda: model.train(sweeps, workers=workers))[0] / sweeps
 
-        numba = NumbaSentenceLda(*corpus.tokens.units("sentence"), topics, **PRIORS)
+        numba = NumbaSentenceLda(*corpus.tokens.units(unit), topics, **PRIORS)
         numba.train(10)
         seconds = {
             "tomotopy": min(theirs(1), theirs(2)),
             "Numba": timed(partial(numba.train, sweeps))[0] / sweeps,
-            "conceptax": sweep_seconds(corpus, topics, sweeps=sweeps),
+            "conceptax": sweep_seconds(corpus, topics, unit, sweeps),
         }
         ratios = {
             f"x {peer}": seconds[peer] / seconds["conceptax"] for peer in ("tomotopy", "Numba")
@@ -110,6 +110,7 @@ def lda(corpus: cx.Corpus) -> None:
         {"": "conceptax", "s": seconds, "perplexity": ours.perplexity(test)},
     ]
     report("LDA, K = 20, 200 sweeps, compilation included", rows)
+    speed("LDA on the movie reviews", corpus, 50, "word")
 
 
 def memory() -> None:

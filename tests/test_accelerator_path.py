@@ -6,7 +6,7 @@ import pytest
 
 import conceptax as cx
 from conceptax.inference import choices, devices, fitting, nuts, optimise, predictor
-from conceptax.inference.topics import fold_in, sampler
+from conceptax.inference.topics import fold_in
 from tests.linking_world import invented
 from tests.topic_oracle import planted, recovery_error
 
@@ -37,12 +37,11 @@ def lowered(monkeypatch):
 
     def forget():
         jax.clear_caches()
-        sampler._compiled_sample.cache_clear()
-        sampler._compiled_merge.cache_clear()
+        devices.kernel.cache_clear()
 
     forget()
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    for module in (fitting, nuts, sampler):
+    for module in (devices, fitting, nuts):
         monkeypatch.setattr(module, "jit_for_one_core", jit)
     for module, kernel, name in [
         (predictor, "mean_posterior", "posterior"),

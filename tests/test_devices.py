@@ -103,7 +103,7 @@ def test_the_library_changes_no_jax_setting():
 def test_a_corpus_larger_than_the_device_goes_in_shards(monkeypatch):
     corpus, phi = planted()
     resident = cx.fit_topics(corpus, 5, sweeps=60, shards=3)
-    monkeypatch.setattr(devices, "room_for_data", lambda: 100_000)
+    monkeypatch.setattr(sampler, "room_for_data", lambda: 100_000)
     original, kinds = sampler.Sampler._sweep, set()
 
     def watched(self, *arguments):

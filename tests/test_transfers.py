@@ -18,10 +18,6 @@ from tests.topic_oracle import planted
 def guard(monkeypatch):
     """Guard a method, whose state is its argument at this place. Returns the list of its calls."""
 
-    def forget():
-        sampler._compiled_sample.cache_clear()
-        sampler._compiled_merge.cache_clear()
-
     def install(owner, name, place):
         original, calls = getattr(owner, name), []
 
@@ -36,10 +32,10 @@ def guard(monkeypatch):
         monkeypatch.setattr(owner, name, guarded)
         return calls
 
-    forget()
+    devices.kernel.cache_clear()
     monkeypatch.setattr(devices, "_ONE_CORE", None)  # options cannot be traced through
     yield install
-    forget()
+    devices.kernel.cache_clear()
 
 
 @pytest.mark.parametrize("unit", ["sentence", "word"])

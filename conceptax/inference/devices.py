@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import jax
@@ -31,6 +32,12 @@ def room_for_data() -> float:
 
 def jit_for_one_core(function: Callable[..., Any], **options: Any) -> Any:
     return jax.jit(function, compiler_options=_ONE_CORE if on_cpu() else None, **options)
+
+
+@cache
+def kernel(function: Callable[..., Any]) -> Any:
+    """A module's function, whose first argument is static. A decorator would start the back end."""
+    return jit_for_one_core(function, static_argnums=0)
 
 
 def jit_for_one_call(function: Callable[..., Any]) -> Any:

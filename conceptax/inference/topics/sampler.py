@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -18,13 +18,13 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from conceptax.datasets.corpus import Units
-from conceptax.inference import devices
 from conceptax.inference.devices import (
     chain_groups,
-    jit_for_one_core,
+    kernel,
     local_copy,
     map_first_axis,
     on_cpu,
+    room_for_data,
     sharding,
 )
 from conceptax.inference.topics import steps
@@ -57,7 +57,7 @@ def _devices_needed(units: Units, topics: int, chains: int) -> float:
     """To hold the layout, and each chain's topics and document counts before and after a sweep."""
     sentences, documents = len(units.lengths), int(units.document[-1]) + 1
     of_chain = 12 * sentences + 8 * documents * columns_for(2 * topics)
-    return (8 * len(units.words) + 12 * sentences + chains * of_chain) / devices.room_for_data()
+    return (8 * len(units.words) + 12 * sentences + chains * of_chain) / room_for_data()
 
 
 def default_shards(units: Units, topics: int, chains: int, exact: bool) -> int:
@@ -107,10 +107,6 @@ def _count(documents: int, vocabulary: int, columns: int, layout: Layout, topics
 def _share(dtype: type, parts: list[jax.Array], alpha: Any, beta: Any) -> Shared:
     by_word = jnp.concatenate(parts, axis=1).sum(1)
     return Shared(by_word.astype(dtype), by_word.sum(1), alpha, beta)
-
-
-_compiled_sample = cache(lambda: jit_for_one_core(_sample, static_argnums=0))
-_compiled_merge = cache(lambda: jit_for_one_core(_merge, static_argnums=0))
 
 
 class Sampler:
@@ -220,7 +216,7 @@ class Sampler:
             shared, own = groups[group].shared, groups[group].own[shard]
             shared = local_copy(shared, device) if self.spread else shared
             arguments = self.layouts[shard, device], shared, own, self.keys[task], np.int32(number)
-            own, summands = _compiled_sample()(self.design, self.sizes, *arguments)
+            own, summands = kernel(_sample)(self.design, self.sizes, *arguments)
             own = own if self.is_resident else jax.device_get(own)
             return own, jax.block_until_ready(summands) if on_cpu() else summands
 
@@ -229,7 +225,7 @@ class Sampler:
         def merge(group: int) -> tuple[Group, Any]:
             mine = {shard: each for (owner, shard), each in sampled.items() if owner == group}
             parts = self._gather(group, [summands for _, summands in mine.values()])
-            shared, record = _compiled_merge()(self.design, self.sizes, groups[group].shared, parts)
+            shared, record = kernel(_merge)(self.design, self.sizes, groups[group].shared, parts)
             own = {shard: own for shard, (own, _) in mine.items()}
             return Group(shared, own), jax.block_until_ready(record) if on_cpu() else record
 
