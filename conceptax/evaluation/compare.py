@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import product
+from itertools import batched, product
 
 import jax
 import jax.numpy as jnp
@@ -34,6 +34,7 @@ from conceptax.models.relatedness import SMOOTHING, cosine, keep_above, no_conte
 NO_CONTEXT = "no context"
 _SMOOTHINGS = (SMOOTHING, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999)
 _CUTOFFS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8)
+_SETTINGS_AT_ONCE = 13  # each holds every mention's posterior
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,13 +141,7 @@ def compare_relatedness(
         },
     }
     for name, grid in grids.items():
-        rules = {
-            key: Relatedness(
-                _any_threshold, nearest=nearest, draws={"setting": np.array([each], np.float32)}
-            )
-            for key, each in grid.items()
-        }
-        predictions[name], settings[name] = _tuned(rules, task, tuning_task)
+        predictions[name], settings[name] = _tuned(grid, nearest, task, tuning_task)
     systems = {"cosine": Relatedness(cosine, nearest=nearest)} | systems
     taken = ", ".join(predictions.keys() & systems.keys())
     require(not taken, f"the name {taken} belongs to a baseline")
@@ -166,16 +161,22 @@ def _any_threshold(pairs: Pairs) -> jax.Array:
 
 
 def _tuned(
-    rules: dict[str, Relatedness], task: Task, tuning: Task | None
+    grid: dict[str, tuple[float, float]], nearest: int | None, task: Task, tuning: Task | None
 ) -> tuple[Predictions, str]:
-    tried = {name: (tuning or task).predict(rule) for name, rule in rules.items()}
+    def predict(on: Task, names: Iterable[str]) -> list[Predictions]:
+        draws = {"setting": np.array([grid[name] for name in names], np.float32)}
+        return on.predict_by_draw(Relatedness(_any_threshold, nearest=nearest, draws=draws))
+
+    tried: dict[str, Predictions] = {}
+    for names in batched(grid, _SETTINGS_AT_ONCE):
+        tried.update(zip(names, predict(tuning or task, names), strict=True))
 
     def best(among: np.ndarray | slice) -> str:
         return max(tried, key=lambda name: tried[name].correct[among].sum())
 
     if tuning is not None:
         chosen = best(slice(None))
-        return task.predict(rules[chosen]), chosen
+        return predict(task, [chosen])[0], chosen
     even = np.unique(task.answers.document, return_inverse=True)[1] % 2 == 0
     for_even, for_odd = best(~even), best(even)
     columns = zip(tried[for_even], tried[for_odd], strict=True)

@@ -25,6 +25,13 @@ class Task:
     def predict(self, relatedness: Relatedness) -> Predictions:
         return self._judge(self._posteriors(relatedness, self.documents, self.answers.mention))
 
+    def predict_by_draw(self, relatedness: Relatedness) -> list[Predictions]:
+        """As `predict` with each draw alone, but the documents are joined once."""
+        predictor, wanted, entries = self._arrange(
+            relatedness, self.documents, self.answers.mention
+        )
+        return [self._judge(each[entries]) for each in predictor.posteriors_by_draw(wanted)]
+
     def predict_shuffled(self, relatedness: Relatedness, seed: int) -> Predictions:
         """Predict each term with known terms from all documents shuffled into the places around it.
 
@@ -54,12 +61,19 @@ class Task:
         self, relatedness: Relatedness, documents: list[Document], mentions: np.ndarray
     ) -> np.ndarray:
         """The mentions' posteriors, end to end, each in the knowledge base's order."""
+        predictor, wanted, entries = self._arrange(relatedness, documents, mentions)
+        return np.concatenate(predictor.map_posteriors(lambda _, each: each, wanted))[entries]
+
+    def _arrange(
+        self, relatedness: Relatedness, documents: list[Document], mentions: np.ndarray
+    ) -> tuple[Predictor, np.ndarray, np.ndarray]:
+        """A predictor, which of its slots are wanted, and the mentions' entries among theirs."""
         slots = relatedness.arrange(documents, self.kb)
         slot = slots.of_mention[mentions]
         wanted = np.bincount(slot, minlength=len(slots)) > 0
-        parts = Predictor(self.kb, relatedness, slots).map_posteriors(lambda _, each: each, wanted)
         lengths = self.kb.row_lengths(slots.term) * wanted
-        return np.concatenate(parts)[expand(offsets_of(lengths)[slot], lengths[slot])[1]]
+        entries = expand(offsets_of(lengths)[slot], lengths[slot])[1]
+        return Predictor(self.kb, relatedness, slots), wanted, entries
 
     def _judge(self, posteriors: np.ndarray) -> Predictions:
         answers = self.answers

@@ -1,6 +1,6 @@
 """One relatedness model applied to one set of slots."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -65,6 +65,17 @@ class Predictor:
 
         return map_blocks(run, self.kb, self.slots, wanted)
 
+    def posteriors_by_draw(self, wanted: np.ndarray) -> np.ndarray:
+        """The wanted slots' posteriors, end to end, under each of the model's draws."""
+        draws = self.relatedness.draws
+
+        def run(block: Block) -> np.ndarray:
+            padded = self.pad(block)
+            lumped = (self._posterior(_one(draws, n), padded) for n in range(draw_count(draws)))
+            return np.stack([block.spread(each) for each in lumped])
+
+        return np.hstack(map_blocks(run, self.kb, self.slots, wanted))
+
     def posterior_draws(self, block: Block, uncertainty: Uncertainty, seed: int) -> np.ndarray:
         """The posterior of the block's entries under each draw of the counts or the model."""
         by_counts = uncertainty == "counts"
@@ -75,12 +86,9 @@ class Predictor:
             sources = block.source.dirichlet_draws(INTERVAL_DRAWS, seed)
         user_features, rows = self._user_features(block), []
         for number, source in enumerate(sources):
-            draw = {name: values[[number % held]] for name, values in draws.items()}
             redrawn = replace(block, source=source)
-            lumped = self._posterior(
-                draws if by_counts else draw, self._pad(redrawn, user_features)
-            )
-            rows.append(redrawn.spread(lumped))
+            chosen = draws if by_counts else _one(draws, number % held)
+            rows.append(redrawn.spread(self._posterior(chosen, self._pad(redrawn, user_features))))
         return np.stack(rows)
 
     def explain(self, slot: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -100,3 +108,7 @@ class Predictor:
             posterior, faults = mean_posterior(self.signature, draws, self.vectors, block)
         refuse_faults(faults, self.relatedness.name)
         return np.asarray(posterior)
+
+
+def _one(draws: Mapping[str, np.ndarray], number: int) -> dict[str, np.ndarray]:
+    return {name: values[[number]] for name, values in draws.items()}
