@@ -55,6 +55,24 @@ def test_the_table_agrees_with_scoring_by_hand():
     assert paired.loc["cosine"].tolist() == [0] * 12
 
 
+def test_the_tuned_baselines_are_the_best_settings_and_can_be_named():
+    kb = cx.kb_from_counts(random_facts(1, concepts=12, terms=80))
+    tuning, documents = (cx.simulate_documents(kb, 60, least_instances=3, seed=s) for s in (0, 1))
+    comparison = cx.compare_relatedness({}, documents, kb, tune_on=tuning)
+
+    def predict(setting, on):
+        return Task(on, kb, Answers.of(on, kb, None)).predict(as_relatedness(setting))
+
+    for name, setting in comparison.settings.items():
+        expected = predict(setting, documents).right_probability
+        assert comparison.predictions[name].right_probability == pytest.approx(expected, abs=1e-4)
+    best = predict(comparison.settings["threshold"], tuning).correct.sum()
+    rivals = [
+        predict(f"threshold:{each}", tuning).correct.sum() for each in ("0.05,0.5", "0.8,0.9")
+    ]
+    assert best >= max(rivals) > min(rivals)
+
+
 def test_the_bootstrap_resamples_documents_not_mentions():
     right = np.repeat(np.random.default_rng(0).integers(2, size=400), 25).astype(float)
     predictions = Predictions(np.repeat(np.arange(400), 25), right, right, right)
