@@ -7,6 +7,8 @@ fields hidden teach the one set of weights to do without them, and copies with s
 may lack the answer teach it to abstain. Layout is left out: it is that of a few news sources.
 """
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -32,29 +34,44 @@ def hiding(documents: Documents, *fields: str) -> Documents:
     ]
 
 
+def relisted(
+    documents: Documents, relist: Callable[[cx.Mention], list[cx.Candidate] | None]
+) -> Documents:
+    """A document's mentions of one entity share the list that `relist` makes, if it makes one."""
+
+    def of_document(document: cx.MentionDocument) -> Iterator[cx.Mention]:
+        lists: dict[object, list[cx.Candidate] | None] = {}
+        for mention in document.mentions or ():
+            key = mention.gold or mention.start
+            if key not in lists:
+                lists[key] = relist(mention)
+            yield replace(mention, candidates=lists[key] or mention.candidates)
+
+    return [replace(each, mentions=list(of_document(each))) for each in documents]
+
+
 def shortened(documents: Documents, generator: np.random.Generator) -> Documents:
     """Lists of one to three, as a small entity table gives; a fifth lose their answer."""
 
-    def shorten(mention: cx.Mention) -> cx.Mention:
+    def shorten(mention: cx.Mention) -> list[cx.Candidate]:
         listed = sorted(mention.candidates or (), key=lambda each: each.id)
         right = [each for each in listed if each.id == mention.gold and generator.random() < 0.8]
         wrong = [each for each in listed if each.id != mention.gold]
         shuffled = [wrong[place] for place in generator.permutation(len(wrong))]
-        return replace(mention, candidates=[*right, *shuffled][: generator.integers(1, 4)])
+        return [*right, *shuffled][: generator.integers(1, 4)]
 
-    return [replace(each, mentions=list(map(shorten, each.mentions or ()))) for each in documents]
+    return relisted(documents, shorten)
 
 
 def mismatched(documents: Documents, generator: np.random.Generator) -> Documents:
-    """A fifth of the mentions get, in place of their list, the answer to another mention."""
+    """A fifth of the entities get, in place of their list, the answer to another mention."""
     mentions = [each for document in documents for each in document.mentions or ()]
     answers = [c for each in mentions for c in each.candidates or () if c.id == each.gold]
 
-    def swap(mention: cx.Mention) -> cx.Mention:
-        stranger = answers[generator.integers(len(answers))]
-        return replace(mention, candidates=[stranger]) if generator.random() < 0.2 else mention
+    def swap(mention: cx.Mention) -> list[cx.Candidate] | None:
+        return [answers[generator.integers(len(answers))]] if generator.random() < 0.2 else None
 
-    return [replace(each, mentions=list(map(swap, each.mentions or ()))) for each in documents]
+    return relisted(documents, swap)
 
 
 def main() -> None:

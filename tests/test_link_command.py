@@ -42,6 +42,46 @@ def test_bad_entity_tables(tmp_path, row, problem):
         cx.read_entities(tmp_path / "e.csv")
 
 
+def test_the_tables_encoding_is_not_applied_to_the_texts(run, tmp_path):
+    (tmp_path / "e.csv").write_text("id,name\n1,Köln\n", "cp1252")
+    (tmp_path / "t.jsonl").write_text('{"text": "Ich mag Köln."}', "utf-8")
+    options = "--entities", tmp_path / "e.csv", "--encoding", "cp1252"
+    [record] = run("link", "predict", tmp_path / "t.jsonl", *options).records
+    assert [each["entity"] for each in record["mentions"]] == ["1"]
+
+
+def test_aliases_do_not_spoil_an_exact_match():
+    def p(**fields):
+        entities = cx.EntityTable([{"description": "A country."} | fields])
+        return (
+            cx.link(["He left the United States."], entities=entities)[0]
+            .mentions[0]
+            .candidates[0]
+            .p
+        )
+
+    alone = p(id="United States")
+    assert p(id="United States", aliases=["USA", "America"]) == alone
+    assert p(id="Q30", aliases=["USA", "United States"]) == alone
+
+
+def test_marks_apostrophes_and_long_names():
+    title = "The Cook, the Thief, His Wife and Her Lover"
+    languages = [{"id": each, "aliases": ["C", "C++", "C#"]} for each in ("C", "C++", "C#")]
+    entities = cx.EntityTable([{"id": "O'Neill"}, {"id": title}, *languages])
+    [result] = cx.link(
+        [f"O’Neill saw {title}, and wrote C++ daily."], entities=entities, abstain=False
+    )
+    assert [each.entity for each in result.mentions] == ["O'Neill", title, "C++"]
+
+
+def test_a_useless_validation_file_is_refused_before_the_fit(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(cx, "fit_linker", None)
+    bare = write(tmp_path / "bare", [{"text": "abc", "mentions": [{"start": 0, "end": 1}]}])
+    fit = "link", "fit", write(tmp_path / "train", TRAIN), "--out", tmp_path / "model"
+    run(*fit, "--validation", bare).assert_refused("bare: no mention has its gold")
+
+
 def test_fit_then_evaluate(run, tmp_path):
     train, test = write(tmp_path / "train", TRAIN), write(tmp_path / "test", TEST)
     model = tmp_path / "model"

@@ -18,10 +18,12 @@ from conceptax.inference.choices import (
     interaction_offsets,
 )
 from conceptax.inference.fitting import Settings
+from conceptax.linking.coherence import Coherence
 from conceptax.linking.cues import alias_cue
 from conceptax.linking.entity_lda import Options, sample_assignments
 from conceptax.linking.memory import memorise, recall
 from conceptax.linking.perceptron import averaged_perceptron
+from conceptax.linking.table import CandidateTable
 from conceptax.models.linker import WEIGHT_SCALE, Choices
 from tests.linking_world import invented
 
@@ -106,6 +108,64 @@ def test_a_lone_wrong_candidate_is_doubted(linkers, name):
     link = linkers[name].link([document])[0].mentions[0]
     assert link.entity is None
     assert linkers[name].link([document], abstain=False)[0].mentions[0].entity == "Trombone"
+
+
+def test_wrong_guesses_under_two_names_do_not_make_each_other_certain():
+    wrong = [{"id": "Ada Quill", "description": "Ada Quill (born 4 May 1950) is an attorney."}]
+    text = "Tom Quill spoke. Senator Quill left."
+    mentions = [{"start": a, "end": b, "candidates": wrong} for a, b in [(0, 9), (17, 30)]]
+    document = {"text": text, "mentions": mentions}
+    assert all(each.candidates[0].p < 0.7 for each in cx.link([document])[0].mentions)
+    assert "coherence" not in set(
+        cx.load_linker().explain(document, 0).query("abs(log_odds) > 0.01").group
+    )
+
+
+def test_likeness_to_the_other_mentions_matches_a_loop():
+    generator = np.random.default_rng(0)
+
+    def document():
+        lists = (generator.choice(list("abcdef"), 2, replace=False) for _ in range(6))
+        mentions = [
+            cx.Mention(2 * place, 2 * place + 1, [cx.Candidate(str(each)) for each in listed])
+            for place, listed in enumerate(lists)
+        ]
+        return cx.MentionDocument(" ".join(generator.choice(list("WXYZ"), 6)), mentions)
+
+    table = CandidateTable([document(), document()])
+    vectors, beliefs = generator.random((len(table), 3)), generator.uniform(0.1, 0.5, len(table))
+    found = Coherence(table, {"like": sparse.csr_array(vectors)}).features(beliefs)["like"]
+    for row, mention in enumerate(table.mention):
+        own = {each.id for each in table.mentions[mention].candidates}
+        votes = [
+            beliefs[other] / table.repeats[other]
+            if table.document[them] == table.document[mention]
+            and table.surfaces[them] != table.surfaces[mention]
+            and table.candidates[other].id not in own
+            else 0
+            for other, them in enumerate(table.mention)
+        ]
+        mean = votes @ vectors @ vectors[row] / (sum(votes) + 1)
+        assert found[row] == pytest.approx(2 * np.sqrt(mean + 0.01) - 0.2, abs=1e-4)
+
+
+def test_the_order_of_an_ids_two_records_means_nothing():
+    listed = [{"id": "a", "description": "An island."}, {"id": "a"}, {"id": "b"}]
+    first, second = (
+        {"text": "Java is an island", "mentions": [{"start": 0, "end": 4, "candidates": each}]}
+        for each in (listed, listed[::-1])
+    )
+    assert cx.link([first]) == cx.link([second])
+
+
+@pytest.mark.parametrize("name", ["joint", "weasel"])
+@pytest.mark.parametrize("gold", ["aB", "Ab"])
+def test_ids_that_differ_in_case_are_remembered_apart(name, gold):
+    candidates = [{"id": each, "name": "X"} for each in ("aB", "Ab")]
+    mention = {"start": 0, "end": 1, "gold": gold, "candidates": candidates}
+    documents = [{"text": "X", "mentions": [mention]}] * 20
+    linker = cx.fit_linker(documents, None, name, steps=100)
+    assert linker.link(documents)[0].mentions[0].entity == gold
 
 
 def test_a_surname_follows_the_full_name():

@@ -1,5 +1,6 @@
 """The mistakes that people make in a first hour get an error or a warning, not a wrong answer."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -50,6 +51,39 @@ def test_entities_from_a_data_frame_with_a_misspelled_heading():
     assert [each.id for each in table.candidates("Quicksilver")] == ["7"]
     with pytest.raises(TypeError, match="read_entities takes"):
         cx.EntityTable(frame)
+
+
+def test_entities_with_lists_in_cells(tmp_path):
+    frame = pd.DataFrame({"id": ["a"], "aliases": [["Hg", "quicksilver"]]})
+    frame.to_parquet(tmp_path / "e.parquet")
+    for source in (frame, tmp_path / "e.parquet"):
+        assert [each.id for each in cx.read_entities(source).candidates("hg")] == ["a"]
+
+
+def test_mentions_without_candidates():
+    with pytest.warns(cx.ConceptaxWarning, match="no candidates"):
+        cx.link([{"text": "abc", "mentions": [{"start": 0, "end": 1}]}])
+
+
+def test_a_mask_selects_the_documents_that_it_marks():
+    corpus = cx.make_corpus([{"id": each, "text": ""} for each in "abcd"])
+    assert corpus.select(pd.Series([False, False, True, True])).ids == ["c", "d"]
+    assert corpus.select([]).ids == []
+
+
+def test_numpy_integers_and_an_empty_file_as_the_checkpoint(tmp_path):
+    (tmp_path / "state").touch()
+    for _ in range(2):
+        model = cx.fit_topics(
+            [[["cat"], ["dog"]]],
+            np.int64(2),
+            sweeps=2,
+            seed=np.int64(1),
+            checkpoint=tmp_path / "state",
+        )
+    assert model.num_topics == 2
+    with pytest.raises(cx.InputError, match="whole number"):
+        cx.fit_topics([[["cat"], ["dog"]]], 2.0)
 
 
 def test_gold_ids_that_match_no_candidate():

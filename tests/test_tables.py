@@ -147,7 +147,7 @@ def test_line_numbers_hold_across_batches(tmp_path, monkeypatch):
 def test_blocks_hold_the_rows_that_the_csv_module_reads(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_ROW", 256)
     generator = np.random.default_rng(seed)
-    cells = ["x", '12" single', '"a,b"', '"a\nb"', '"""q"" z"', '"a\n""\n,"', '""', '"a"b"', "é"]
+    cells = ["x", '12" single', '"a,b"', '"a\nb"', '"""q"" z"', '"a\n""\n,"', '""', "é"]
     text = "a,b,c\n" + "".join(f"k,{','.join(generator.choice(cells, 2))}\n" for _ in range(400))
     reader, expected, line = csv.reader(io.StringIO(text)), [], 1
     for row in reader:

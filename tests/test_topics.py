@@ -245,7 +245,7 @@ def test_every_source_gives_the_same_corpus(tmp_path):
             csv.writer(file, delimiter=delimiter).writerows([("ID", "Review"), *enumerate(TEXTS)])
     expected = cx.make_corpus(TEXTS)
     for source in tmp_path.iterdir():
-        corpus = cx.read_corpus(source, column="review")
+        corpus = cx.read_corpus(source, column="text" if source.suffix == ".jsonl" else "review")
         assert corpus.vocabulary == expected.vocabulary, source
         assert all(map(np.array_equal, corpus.tokens, expected.tokens)), source
 
@@ -261,6 +261,8 @@ def test_the_commands(tmp_path, run):
     )
     fit = ("topics", "fit", corpus, "--topics", 2, "--alpha", 0.1, "--sweeps", 30)
     assert run(*fit, "--out", out, "--assignments", assigned).status == 0
+    run(*fit, "--out", tmp_path / "other", "--assignments", out).assert_refused("exists")
+    run(*fit, "--out", out, "--assignments", "-").assert_refused("stream")
     assert sorted(tmp_path.iterdir()) == [assigned, out, corpus]
     cats, ships, empty, *_ = map(json.loads, assigned.read_text().splitlines())
     assert cats["topics"] == [1 - ships["topics"][0]] * 2

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import conceptax as cx
-from conceptax.cli.options import Encoding, Json, Kb, Seed, keep_compiled_code
+from conceptax.cli.options import Json, Kb, Seed, keep_compiled_code
 from conceptax.cli.output import print_frame, print_table, say, write_json_lines
 from conceptax.errors import require
 
@@ -23,6 +23,10 @@ Entities = Annotated[
         metavar="TABLE", help="Your entities, to find the mentions and candidates that are missing."
     ),
 ]
+Encoding = Annotated[
+    str,
+    typer.Option(metavar="NAME", help="Of the entity table, or without one of the JSON Lines."),
+]
 Relatedness = Annotated[
     str | None, typer.Option(metavar="R", help="For the concepts linker.  [default: learned]")
 ]
@@ -34,7 +38,9 @@ def _documents(
 ) -> "Iterator[cx.MentionDocument]":
     from conceptax.datasets.mentions import stream_mentions
 
-    documents = chain.from_iterable(stream_mentions(file, encoding) for file in files)
+    # A spreadsheet's encoding would read UTF-8 without complaint, and wrongly.
+    own_encoding = "utf-8" if entities else encoding
+    documents = chain.from_iterable(stream_mentions(file, own_encoding) for file in files)
     return cx.read_entities(entities, encoding).annotate(documents) if entities else documents
 
 
@@ -97,16 +103,19 @@ def fit(
     Example: conceptax link fit aida/train.jsonl --validation aida/testa.jsonl --out aida.linker
     """
     keep_compiled_code()
+    from conceptax.datasets.mentions import require_listed_gold
     from conceptax.linking.linker import FORMAT
 
     FORMAT.check_destination(out)
     held_out = list(_documents([validation], entities, encoding)) if validation else None
+    if held_out is not None:
+        require_listed_gold(held_out, str(validation))
     documents = _documents(files, entities, encoding)
     fitted = cx.fit_linker(
         documents,
         kb,
         linker,
-        validation=held_out,
+        validation=held_out if linker == "joint" else None,
         method=method,
         without=without or (),
         scope=scope,

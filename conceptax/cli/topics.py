@@ -22,7 +22,9 @@ Language = Annotated[
 ]
 StopWords = Annotated[
     str | None,
-    typer.Option(metavar="FILE", help="Your own, one a line, or none.  [default: the language's]"),
+    typer.Option(
+        metavar="FILE", help="Your own, one a line in UTF-8, or none.  [default: the language's]"
+    ),
 ]
 MinCount = Annotated[
     int, typer.Option(min=1, metavar="N", help="Raw text loses words seen fewer times.")
@@ -46,7 +48,7 @@ def _read(path: str, stop_words: str | None, encoding: str, **options: Any) -> "
     from conceptax.datasets.files import read_lines
 
     if stop_words is not None:
-        lines = [] if stop_words == "none" else read_lines(stop_words, encoding)
+        lines = [] if stop_words == "none" else read_lines(stop_words)
         options["stop_words"] = [line.strip() for _, line in lines]
     return cx.read_corpus(path, encoding=encoding, **options)
 
@@ -122,15 +124,19 @@ def fit(
     Example: conceptax topics fit reviews.jsonl --topics 10 --out reviews.topics
     """
     keep_compiled_code()
-    from conceptax.datasets.files import check_writable, replacing
+    from conceptax.datasets.files import check_writable, has_content, replacing
     from conceptax.inference.topics.model import FORMAT
 
-    resume_from = checkpoint or out.with_name(f"{out.name}.checkpoint")
+    resume_from = checkpoint or Path(f"{out}.checkpoint")
     files = [Path(each).resolve() for each in (corpus, out, resume_from, assignments) if each]
     require(len(set(files)) == len(files), "the corpus and the files to write must all differ")
     FORMAT.check_destination(out)
     if assignments:
         check_writable(assignments)
+        require(
+            assignments.suffix == ".jsonl" or not has_content(assignments),
+            f"{assignments}: exists, and only a .jsonl file is replaced; write elsewhere",
+        )
     documents = _read(
         corpus,
         stop_words,
@@ -140,7 +146,7 @@ def fit(
         min_count=min_count,
         max_share=max_share,
     )
-    say(f"{documents}{f', resuming from {resume_from}' if resume_from.exists() else ''}")
+    say(f"{documents}{f', resuming from {resume_from}' if has_content(resume_from) else ''}")
     model = cx.fit_topics(
         documents,
         topics,

@@ -98,8 +98,8 @@ class Corpus:
         )
 
     def select(self, documents: Sequence[int] | np.ndarray) -> Self:
-        """The documents at these places, as for a train and test split."""
-        chosen = np.asarray(documents, np.int64)
+        """The documents at these places, or that a mask marks, as for a train and test split."""
+        chosen = np.arange(len(self))[list(documents)]
         tokens, sentences = self.all_tokens.select(chosen)
         texts = self.sentence_texts and [self.sentence_texts[each] for each in sentences]
         ids = [self.ids[each] for each in chosen]

@@ -12,7 +12,7 @@ import numpy as np
 from conceptax.datasets import text
 from conceptax.datasets.corpus import Corpus, Tokens
 from conceptax.datasets.files import PathLike, files_in, format_suffix, open_text, read_json_lines
-from conceptax.datasets.tables import read_text_column
+from conceptax.datasets.tables import read_text_column, require_text_key
 from conceptax.errors import InputError, require, require_list, warn
 
 _TEXT_FILES = (".txt", ".md")
@@ -35,9 +35,9 @@ class _Record(msgspec.Struct):
 type CorpusLike = Corpus | Iterable[Any]
 
 
-def as_corpus(documents: CorpusLike, language: str = "en") -> Corpus:
-    """A corpus as it is, or one made from lists with the default cuts."""
-    return documents if isinstance(documents, Corpus) else make_corpus(documents, language=language)
+def as_corpus(documents: CorpusLike, **options: Any) -> Corpus:
+    """A corpus as it is, or one made from lists."""
+    return documents if isinstance(documents, Corpus) else make_corpus(documents, **options)
 
 
 def _as_record(number: int, document: Any) -> _Record:
@@ -76,7 +76,8 @@ def make_corpus(
     require_list(documents, "a list of documents", "put a text in a list; read_corpus reads a file")
     require(not isinstance(stop_words, str), "stop_words must be a list of words")
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
-    segments = _Segments(numbers)
+    language = text.language_code(language)
+    segments = _Segments(numbers, language)
     ids, sizes, words, is_raw = [], [], [np.empty(0, np.int32)], []
     lengths: list[int] = []
     texts: list[str | None] = []
@@ -107,7 +108,7 @@ def make_corpus(
         stops = (
             text.stop_words_of(language)
             if stop_words is None
-            else {text.as_word(each) for each in stop_words}
+            else {text.as_word(each, language) for each in stop_words}
         )
         is_kept = _after_cuts(
             tokens,
@@ -122,11 +123,11 @@ def make_corpus(
 class _Segments(dict[str, int]):
     """The word number of each segment of raw text, or -1, worked out once a spelling."""
 
-    def __init__(self, numbers: dict[str, int]) -> None:
-        self._numbers = numbers
+    def __init__(self, numbers: dict[str, int], language: str) -> None:
+        self._numbers, self._language = numbers, language
 
     def __missing__(self, segment: str) -> int:
-        word = text.as_word(segment)
+        word = text.as_word(segment, self._language)
         return self.setdefault(segment, -1 if word is None else self._numbers[word])
 
 
@@ -163,6 +164,7 @@ def read_corpus(
             f"{path}: plain text does not say where documents end; give a folder with a file for "
             "each, a CSV file or JSON Lines",
         )
+        require_text_key(path, column)
         records = read_json_lines(path, _Record, lambda record: record, encoding)
     corpus = make_corpus(records, **options)
     require(len(corpus), f"{path}: holds no documents")

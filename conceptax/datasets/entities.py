@@ -1,6 +1,7 @@
 """A user's own entities, which give mentions their candidates by alias."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from conceptax.datasets.files import PathLike, format_suffix, read_json_lines
-from conceptax.datasets.frames import Frame, read_frame
+from conceptax.datasets.frames import SEPARATOR, Frame, read_frame
 from conceptax.datasets.mentions import (
     Candidate,
     Mention,
@@ -23,7 +24,9 @@ from conceptax.datasets.tables import Rows, read_table
 from conceptax.errors import InputError, require, warn
 
 MOST_CANDIDATES = 50
-SEPARATOR = "|"
+LONGEST_ALIAS = 24
+"""In words and marks."""
+_WORD_OR_MARK = re.compile(r"[a-z0-9]+|\S")
 _TITLES = {
     "id": {"id", "entity", "entity id"},
     "name": {"name", "title", "label"},
@@ -59,8 +62,7 @@ class EntityTable:
             require(entity.id not in ids, f"the entity {entity.id!r} is listed twice")
             ids.add(entity.id)
             linked.update(entity.links or ())
-            candidate = _as_candidate(entity)
-            for alias in {*map(fold, (entity.id, entity.name or "", *entity.aliases))} - {""}:
+            for alias, candidate in _by_own_aliases(entity).items():
                 by_alias[alias].append(candidate)
         require(ids, "the entity table has no entities")
         if unknown := linked - ids:
@@ -70,7 +72,9 @@ class EntityTable:
             alias: sorted(listed, key=lambda each: (-(each.popularity or 0), each.id))
             for alias, listed in by_alias.items()
         }
-        self._lexicon = lexicon_of(self._by_alias)
+        curled = (alias.replace("'", "’") for alias in by_alias if "'" in alias)
+        self._lexicon = lexicon_of([*by_alias, *curled])
+        self._longest = min(max(map(len, map(_WORD_OR_MARK.findall, by_alias))), LONGEST_ALIAS)
 
     def __len__(self) -> int:
         return self._size
@@ -80,14 +84,14 @@ class EntityTable:
 
     def candidates(self, alias: str) -> list[Candidate]:
         """The most popular entities that go by this name, up to 50."""
-        return self._by_alias.get(fold(alias), [])[:MOST_CANDIDATES]
+        return self._by_alias.get(_key(alias), [])[:MOST_CANDIDATES]
 
     def annotate(self, documents: Iterable[MentionDocumentLike]) -> Iterator[MentionDocument]:
         """Find the mentions of texts that give none, and the candidates of mentions without."""
         for document in as_mention_documents(documents):
             text, mentions = document.text, document.mentions
             if mentions is None:
-                spots = spot(text, self._lexicon, plurals=False)
+                spots = spot(text, self._lexicon, plurals=False, longest=self._longest)
                 mentions = [Mention(each.start, each.end) for each in spots]
             filled = [
                 replace(each, candidates=self.candidates(text[each.start : each.end]))
@@ -105,18 +109,27 @@ def _as_entity(entity: Entity | Mapping[str, Any]) -> Entity:
         raise InputError(f"not an entity: {error}") from None
 
 
-def _as_candidate(entity: Entity) -> Candidate:
-    fields = {name: getattr(entity, name) for name in Candidate.__struct_fields__}
-    # An id such as Q90 says nothing that a mention could match, so an alias stands in for it.
-    if entity.aliases and not any(fold(alias) in fold(entity.id) for alias in entity.aliases):
-        fields["name"] = entity.name or entity.aliases[0]
-    return Candidate(**fields)
+def _key(alias: str) -> str:
+    return fold(alias).replace("’", "'")
+
+
+def _by_own_aliases(entity: Entity) -> dict[str, Candidate]:
+    candidate = Candidate(**{name: getattr(entity, name) for name in Candidate.__struct_fields__})
+    own_key, aliases = _key(entity.id), {_key(alias): alias for alias in entity.aliases}
+    # An id such as Q90 says nothing that a mention could match, so the alias stands in for it.
+    is_named = entity.name or any(key in own_key for key in aliases if key)
+    found = {
+        key: candidate if is_named else replace(candidate, name=alias)
+        for key, alias in aliases.items()
+    }
+    found |= dict.fromkeys((own_key, _key(entity.name or "")), candidate)
+    return {key: each for key, each in found.items() if key}
 
 
 def read_entities(source: PathLike | Frame, encoding: str = "utf-8") -> EntityTable:
     """Read JSON Lines, or a table or data frame in which `|` separates aliases, types and links."""
     label = str(source) if isinstance(source, str | os.PathLike) else "the data frame"
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike) or format_suffix(source) == ".parquet":
         entities = _from_table(read_frame(source, label, _TITLES, ["id"], None))
     elif format_suffix(source) in (".jsonl", ".json", ".ndjson"):
         entities = list(read_json_lines(source, Entity, lambda entity: entity, encoding))

@@ -14,7 +14,7 @@ import msgspec
 from conceptax.datasets.files import PathLike, files_in, format_suffix, read_json_lines, read_lines
 from conceptax.datasets.hearst import find_is_a
 from conceptax.datasets.names import fold
-from conceptax.datasets.tables import read_text_column
+from conceptax.datasets.tables import read_text_column, require_text_key
 from conceptax.errors import require, require_list
 from conceptax.progress import progress_bar
 from conceptax.threads import core_count
@@ -37,6 +37,7 @@ def read_texts(path: PathLike, column: str = "text", encoding: str = "utf-8") ->
         for file in files_in(path, (".txt", ".md", ".jsonl", ".ndjson", ".csv", ".tsv")):
             yield from read_texts(file, column, encoding)
     elif format_suffix(path) in (".jsonl", ".ndjson", ".json"):
+        require_text_key(path, column)
         yield from read_json_lines(path, _Record, lambda record: record.text, encoding)
     elif format_suffix(path) in (".csv", ".tsv"):
         yield from (text for _, text in read_text_column(path, column, encoding))

@@ -87,7 +87,7 @@ def open_text(
     except UnicodeError as error:
         reason = getattr(error, "reason", error)  # its position counts from a buffer, not the file
         raise InputError(
-            f"{path}: is not {encoding} text ({reason}); name its encoding with --encoding"
+            f"{path}: is not {encoding} text ({reason}); save it as UTF-8, or use --encoding"
         ) from None
     except (OSError, EOFError, zipfile.BadZipFile, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
@@ -118,10 +118,16 @@ def read_json_lines[Record, Result](
             raise InputError(f"{path}, line {number}: {problem}") from None
 
 
+def has_content(path: PathLike) -> bool:
+    return Path(path).exists() and Path(path).stat().st_size > 0
+
+
 def check_writable(path: PathLike) -> None:
     """Refuse a hopeless destination before the work that would fill it."""
     file = Path(path)
     require(not file.is_dir(), f"{path}: is a folder; give a file name")
+    is_stream = str(path) == "-" or (file.exists() and not file.is_file())
+    require(not is_stream, f"{path}: cannot write to a stream or a device; give a file name")
     require(file.parent.is_dir(), f"{path}: the folder {file.parent} does not exist")
     require(os.access(file.parent, os.W_OK), f"{path}: the folder {file.parent} is not writable")
 

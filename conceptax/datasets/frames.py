@@ -5,11 +5,14 @@ from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from conceptax.datasets.files import PathLike
 from conceptax.datasets.tables import Rows, places_by_heading, places_by_order
 from conceptax.errors import InputError, require
 
+SEPARATOR = "|"
+"""Between the items of a list in one cell."""
 _ROWS_AT_ONCE = 1 << 19
 
 
@@ -42,7 +45,7 @@ def read_frame(
             require(
                 order is not None and len(set(order) - {"..."}) <= len(headings),
                 f"{label}: found no {' and '.join(required)} among the columns "
-                f"{', '.join(headings)}; name them with --columns",
+                f"{', '.join(headings)}; rename them, or for counts use --columns",
             )
             places = places_by_order(order or (), titles)
         if hasattr(source, "__arrow_c_stream__"):
@@ -59,13 +62,16 @@ def read_frame(
         )
         done = 0
         for batch in batches:
-            columns = {
-                name: batch[headings[place]].cast(pa.large_string()).fill_null("")
-                for name, place in places.items()
-            }
+            columns = {name: _as_text(batch[headings[place]]) for name, place in places.items()}
             yield Rows(label, "", columns, done + 1 + np.arange(len(batch)), unread, "row")
             done += len(batch)
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise InputError(f"{label}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
+        cells = pc.binary_join(cells.cast(pa.list_(pa.string())), SEPARATOR)
+    return cells.cast(pa.large_string()).fill_null("")

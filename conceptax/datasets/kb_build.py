@@ -30,7 +30,7 @@ from conceptax.datasets.kb_counts import (
     read_counts,
 )
 from conceptax.datasets.kb_sources import open_built
-from conceptax.datasets.names import folded_keys, in_bulk, name_keys, spaced
+from conceptax.datasets.names import byte_keys, in_bulk, name_keys, spaced
 from conceptax.datasets.ragged import run_starts
 from conceptax.errors import require, warn
 from conceptax.progress import progress_bar
@@ -180,7 +180,7 @@ def _spellings(chunks: Sequence[pa.LargeStringArray]) -> _Spellings:
     def tidy(names: pa.LargeStringArray) -> _Spellings:
         # Arrow can fold printable ASCII with single spaces, which is nearly every name.
         plain = pc.replace_substring(names, "_", " ") if _has(names, "_") else names
-        keys = folded_keys(pc.ascii_lower(plain).view(pa.large_binary()).to_numpy(False))
+        keys = byte_keys(pc.ascii_lower(plain).view(pa.large_binary()).to_numpy(False))
         is_odd = _needs_unicode_folding(plain)
         if is_odd.any():
             odd = names.filter(is_odd).to_pylist()

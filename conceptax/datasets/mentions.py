@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from conceptax.datasets.files import PathLike, read_json_lines, replacing
-from conceptax.errors import InputError, require_list
+from conceptax.errors import InputError, require, require_list
 
 NEVER_LISTED = (
     "no mention has its gold entity among its candidates; check that the ids agree, and that "
@@ -86,6 +86,19 @@ def as_mention_documents(documents: Iterable[MentionDocumentLike]) -> Iterator[M
                 yield msgspec.convert(document, MentionDocument)
             except msgspec.ValidationError as error:
                 raise InputError(f"item {number}: {error}") from None
+
+
+def require_gold(documents: Iterable[MentionDocument], purpose: str) -> None:
+    golds = (mention.gold for each in documents for mention in each.mentions or ())
+    require(
+        any(isinstance(gold, str) for gold in golds),
+        f"no mention has a gold entity, so there is nothing to {purpose}",
+    )
+
+
+def require_listed_gold(documents: Iterable[MentionDocument], label: str) -> None:
+    mentions = (mention for each in documents for mention in each.mentions or ())
+    require(any(each.lists_gold for each in mentions), f"{label}: {NEVER_LISTED}")
 
 
 def stream_mentions(path: PathLike, encoding: str = "utf-8") -> Iterator[MentionDocument]:

@@ -32,11 +32,11 @@ def in_bulk(tidy: Callable[[str], str], names: Collection[str]) -> list[bytes]:
 
 def name_keys(names: Collection[str]) -> np.ndarray:
     """A 64-bit key for each folded name. Stored knowledge bases depend on this function."""
-    return folded_keys(in_bulk(fold, names))
+    return byte_keys(in_bulk(fold, names))
 
 
-def folded_keys(folded: Collection[bytes]) -> np.ndarray:
-    return np.fromiter(map(xxh3_64_intdigest, folded), np.uint64, len(folded))
+def byte_keys(names: Collection[bytes]) -> np.ndarray:
+    return np.fromiter(map(xxh3_64_intdigest, names), np.uint64, len(names))
 
 
 def number_names(names: Iterable[str]) -> tuple[list[str], np.ndarray]:

@@ -6,11 +6,10 @@ from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
-import stopwords
 
 from conceptax.datasets.names import name_keys
 from conceptax.datasets.ragged import expand, run_starts
-from conceptax.datasets.text import Words, language_code, locate_words, singular, stop_words_of
+from conceptax.datasets.text import Words, function_words_of, language_code, locate_words, singular
 from conceptax.errors import warn
 
 LONGEST = 8
@@ -107,10 +106,9 @@ def choose_forms(
 
 @cache
 def _function_words(language: str) -> tuple[frozenset[str], frozenset[str]]:
-    if language not in stopwords.LANGUAGE_MAPPING:
+    if not (listed := function_words_of(language)):
         warn(f"there is no list of function words for {language!r}, so any word may be a term")
         return frozenset(), frozenset()
-    listed = stop_words_of(language)
     letters = {"a", "i"} if language == "en" else set()
     return listed | letters, frozenset(_ALSO_FUNCTION_WORDS.get(language, "").split())
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from conceptax.datasets.files import PathLike, check_writable, replacing
+from conceptax.datasets.files import PathLike, check_writable, has_content, replacing
 from conceptax.errors import InputError, require
 
 _HEADER = b"conceptax"
@@ -26,7 +26,7 @@ class Format:
     def check_destination(self, path: PathLike) -> None:
         """Only a file of this kind is ever replaced."""
         check_writable(path)
-        if Path(path).exists() and Path(path).stat().st_size:
+        if has_content(path):
             try:
                 self.load(path)
             except InputError as error:
@@ -42,7 +42,7 @@ class Format:
         }
         # One row of binary cells lets arrays of any shape share a file and map without a copy.
         cells = {name: _cell(array) for name, array in arrays.items()}
-        table = pa.table(cells, metadata={_HEADER: json.dumps(header)})
+        table = pa.table(cells, metadata={_HEADER: json.dumps(header, default=np.generic.item)})
         with replacing(path) as sink, pa.ipc.new_file(sink, table.schema) as writer:
             writer.write_table(table)
 

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,9 @@ DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma"}
 MAX_ROW = 1 << 24
 _HEAD_LINES = 50
 _PARSERS = 3
+_QUOTED = '"(?:[^"]*+"")*+[^"]*+"'
+_NO_DELIMITER = "\x1f"
+"""For a table of one column, whose cells may hold any of the others unquoted."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,10 @@ class Rows:
     unread: tuple[str, ...] = ()
     """The headings of the other columns, if the table has a header."""
     unit: str = "line"
+
+    def keeping(self, kept: np.ndarray) -> Self:
+        columns = {name: cells.filter(kept) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[kept])
 
     def refuse(self, bad: pa.Array | np.ndarray, column: str, problem: str) -> None:
         """Raise an error about the first row that `bad` marks, if there is one."""
@@ -103,6 +110,10 @@ def read_text_column(
         yield from zip(ids, texts, strict=True)
 
 
+def require_text_key(path: PathLike, column: str) -> None:
+    require(column == "text", f"{path}: JSON Lines is read by its key text; column is for tables")
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == "\t":
         return [cell.strip().strip('"') for cell in line.split("\t")]
@@ -145,16 +156,20 @@ def _find_layout(
     marks = sorted(DELIMITERS, key=lambda mark: -sum(len(cells) > 1 for cells in tables[mark]))
 
     for mark in marks:
+        # A header may leave one cell empty, as pandas does above its index.
+        full = len(order) if order else max(max(map(len, tables[mark])) - 1, 2)
         for number, cells in enumerate(tables[mark]):
             places = places_by_heading(cells, titles, required, f"{path}, line {number + 1}")
             if places is not None:
                 unread = [cell for at, cell in enumerate(cells) if at not in places.values()]
                 # "class, entity, 2" is a row of counts, whatever its words.
                 if order is None or len(places) == len(titles) or not any(map(_is_number, unread)):
-                    others = tuple(filter(None, unread))
-                    return _Layout(mark, len(cells), number + 1, places, others, order is None)
+                    others, parting = tuple(filter(None, unread)), mark
+                    if len(cells) == 1:
+                        parting = _NO_DELIMITER
+                    return _Layout(parting, len(cells), number + 1, places, others, order is None)
             # Above a header stands only a title: a short row, or one set off by a blank line.
-            is_full = order is not None and sum(map(bool, cells)) >= len(order)
+            is_full = sum(map(bool, cells)) >= full
             if is_full and any(map(any, tables[mark][number + 1 : number + 2])):
                 break
 
@@ -195,7 +210,9 @@ def _blocks(path: PathLike, start: str, rest: IO[str], layout: _Layout) -> Itera
     """
     other = f"[^{layout.delimiter}\\n]"
     # A quote opens a cell only at the cell's start; elsewhere it is text, as in 12" single.
-    quote = f'(?:(?<!{other})"(?:[^"]*+"")*+[^"]*+"|(?<={other})")'
+    # Past its own line it closes only at a cell's end, or a stray one would swallow rows.
+    opened = f'(?<!{other})(?:{_QUOTED}(?! *+{other})|"(?:[^"\\n]*+"")*+[^"\\n]*+")'
+    quote = f'(?:{opened}|(?<={other})")'
     whole_rows = re.compile(f'(?:(?:[^"\\n]*+{quote})*+[^"\\n]*+\\n)*+')
     line, held = layout.skipped_lines + 1, start
     while (more := rest.read(MAX_ROW // 8)) or held:
@@ -219,6 +236,8 @@ def _parse(path: PathLike, block: _Block, layout: _Layout) -> Rows:
         misshapen.append(row)
         return "skip" if not row.text.replace(layout.delimiter, "").strip(' \t"') else "error"
 
+    if layout.is_prose:
+        block = block._replace(text=_keeping_inner_quotes(block.text, layout.delimiter))
     content = pa.BufferOutputStream()  # Arrow's threads must not free Python's memory
     content.write(block.text.encode())
     names = [str(place) for place in range(layout.width)]
@@ -243,7 +262,8 @@ def _parse(path: PathLike, block: _Block, layout: _Layout) -> Rows:
         above = block.text[: ("\n" + block.text).find(f"\n{row.text}\n")].count("\n")
         raise InputError(
             f"{path}, line {block.line + max(above, row.number - 1)}: expected {layout.width} "
-            f"{DELIMITERS[layout.delimiter]}-separated columns but found {row.actual_columns}"
+            f"{DELIMITERS.get(layout.delimiter, 'comma')}-separated columns but found "
+            f"{row.actual_columns}"
         ) from None
 
     cells = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table]
@@ -259,7 +279,20 @@ def _parse(path: PathLike, block: _Block, layout: _Layout) -> Rows:
         for name, place in layout.places.items()
     }
     rows = Rows(path, layout.delimiter, columns, lines + block.line, layout.unread)
+    if layout.delimiter == _NO_DELIMITER:  # where "" is an empty text, and a blank line is no row
+        is_written = np.array([bool(each.strip()) for each in block.text.split("\n")])
+        return rows.keeping(is_written[lines])
     return _without_blanks(rows, cells)
+
+
+def _keeping_inner_quotes(text: str, delimiter: str) -> str:
+    """Programs write tables without escapes, so a quote that ends inside a cell is part of it."""
+    other = f"[^{delimiter}\\n]"
+    return re.sub(
+        f'(?<!{other})(?:{_QUOTED}(?! *+{other})|(?P<bare>"{other}*))',
+        lambda cell: '"' + cell[0].replace('"', '""') + '"' if cell["bare"] else cell[0],
+        text,
+    )
 
 
 def _unquote(cells: pa.Array) -> pa.Array:
@@ -279,5 +312,4 @@ def _without_blanks(rows: Rows, all_columns: list[pa.Array]) -> Rows:
         filled |= pc.binary_length(pc.ascii_trim(cells, ' \t"')).to_numpy() > 0
         if filled.all():
             return rows
-    columns = {name: cells.filter(filled) for name, cells in rows.columns.items()}
-    return replace(rows, columns=columns, lines=rows.lines[filled])
+    return rows.keeping(filled)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import sentencex
 import stopwords
+import stopwordsiso
 from icu4py.breakers import WordBreaker
 
 from conceptax.datasets.ragged import offsets_of, run_starts
@@ -17,13 +18,20 @@ from conceptax.errors import require
 
 _POSSESSIVE = ("'s", "’s", "'S", "’S")
 _INNER_DOT = re.compile(r"\.\w")  # as in .NET
+_ELISION = re.compile(r"^(\w|un|\w*ll|\w*qu)'")  # l'eau, dell'acqua, jusqu'ici
 # The lemmatiser knows no parts of speech, so it is asked only about what looks like a plural.
 _PLURAL = re.compile(r"(..[^s']s|men|children|oxen|feet|teeth|geese|[ml]ice|..(a|i|ae))$")
 _NOUNS_READ_AS_VERBS = {"leaves": "leaf", "lives": "life", "halves": "half", "shelves": "shelf"}
 
 
+def _encodable(text: str) -> str:
+    """A lone surrogate becomes one "?"."""
+    return text.encode(errors="replace").decode()
+
+
 def split_sentences(text: str, language: str) -> list[str]:
-    return [stripped for each in sentencex.segment(language, text) if (stripped := each.strip())]
+    sentences = sentencex.segment(language, _encodable(text))
+    return [stripped for each in sentences if (stripped := each.strip())]
 
 
 def split_words(sentence: str, language: str) -> Iterable[str]:
@@ -31,20 +39,31 @@ def split_words(sentence: str, language: str) -> Iterable[str]:
     return WordBreaker(sentence, language)
 
 
-def as_word(segment: str) -> str | None:
+def as_word(segment: str, language: str = "en") -> str | None:
     """The segment in lower case and one Unicode form, or None if it is a number or a mark."""
-    word = unicodedata.normalize("NFKC", segment).lower().replace("’", "'")
+    word = unicodedata.normalize("NFKC", segment).replace("’", "'")
+    if language in ("tr", "az"):
+        word = word.replace("I", "ı").replace("İ", "i")
+    word = _ELISION.sub("", word.lower()) if language in ("fr", "it", "ca") else word.lower()
     is_letter = len(word) == 1 and word.islower()  # unlike a character of Chinese
     return word if any(map(str.isalpha, word)) and not is_letter else None
 
 
+def function_words_of(language: str) -> frozenset[str]:
+    """A short list, without nouns. It is empty if the language has none."""
+    listed = stopwords.get_stopwords(language) if language in stopwords.LANGUAGE_MAPPING else ()
+    return frozenset(filter(None, (as_word(each, language) for each in listed)))
+
+
 def stop_words_of(language: str) -> frozenset[str]:
+    """Most of the short lists have gaps, but the long one for English has words that matter."""
     require(
-        language in stopwords.LANGUAGE_MAPPING,
+        stopwordsiso.has_lang(language),
         f"there are no stop words for the language {language!r}; give your own or none, or "
-        f"choose one of {', '.join(sorted(stopwords.LANGUAGE_MAPPING))}",
+        f"choose one of {', '.join(sorted(stopwordsiso.langs()))}",
     )
-    return frozenset(filter(None, map(as_word, stopwords.get_stopwords(language))))
+    longer = () if language == "en" else stopwordsiso.stopwords(language)
+    return function_words_of(language).union(filter(None, (as_word(w, language) for w in longer)))
 
 
 def language_code(language: str) -> str:
@@ -70,7 +89,7 @@ def _apart_from_possessive(piece: str) -> tuple[str, ...]:
 
 def locate_words(text: str, language: str = "en") -> Words:
     """Split a whole text. A possessive 's is a word of its own, and white space is none."""
-    text = text.encode(errors="replace").decode()  # a lone surrogate becomes one "?"
+    text = _encodable(text)
     pieces = list(split_words(text, language))
     if any(each in text for each in _POSSESSIVE):
         pieces = list(chain.from_iterable(map(_apart_from_possessive, pieces)))

@@ -9,7 +9,7 @@ import pandas as pd
 from conceptax.datasets.corpus_sources import CorpusLike, as_corpus
 from conceptax.errors import require
 from conceptax.inference.topics.alignment import STABLE
-from conceptax.inference.topics.fit import fit_topics
+from conceptax.inference.topics.fit import check_topic_count, fit_topics
 
 
 def compare_topic_counts(
@@ -24,6 +24,10 @@ def compare_topic_counts(
 
     `options` are those of `fit_topics`. Lower perplexity and higher coherence are better.
     """
+    require("checkpoint" not in options, "a checkpoint is for one fit; call fit_topics for each")
+    counts = list(counts)
+    for count in counts:
+        check_topic_count(count)
     corpus = as_corpus(corpus)
     require(
         0 < held_out < 1 and len(corpus) > 1, "held_out must be in (0, 1), of two documents or more"

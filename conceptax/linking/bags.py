@@ -11,7 +11,7 @@ from scipy import sparse
 
 from conceptax.datasets.names import name_keys, number_names
 from conceptax.datasets.ragged import owners
-from conceptax.datasets.text import stop_words_of
+from conceptax.datasets.text import function_words_of
 
 type Bags = sparse.csr_array
 
@@ -19,7 +19,7 @@ COLUMNS = 1 << 22
 STEM = 5
 """Words that share this many first letters count as one: German and Germany."""
 
-_WORD = re.compile(r"[^\W_]+")
+_WORD = re.compile(r"[^\W_]+(?:[+#]++(?!\w))?")  # C, C++ and C# are three words
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -32,7 +32,7 @@ def words_of(text: str) -> list[str]:
 
 @cache
 def stop_words() -> frozenset[str]:
-    return stop_words_of("en")
+    return function_words_of("en")
 
 
 def flatten(lists: Sequence[Sequence[str]]) -> tuple[np.ndarray, list[str], np.ndarray]:

@@ -1,8 +1,13 @@
-"""How well a candidate goes with what the document's other mentions are believed to mean."""
+"""How well a candidate goes with what the document's other mentions are believed to mean.
+
+A candidate is never likened to itself or a rival under another name, or two doubtful guesses would
+make each other certain. The coreference features alone count that agreement.
+"""
 
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import sparse
 
 from conceptax.linking.bags import (
     Bags,
@@ -32,6 +37,13 @@ class Coherence:
         self.linked = (table.links + table.links.T).sign().tocsr()
         self.mutual = table.links.multiply(table.links.T).tocsr()
         self.near = _nearby_mentions(table)
+        self.listed = summed(table.mention, len(table.mentions), table.row_nodes)
+        # A reading is a name with one of its entities.
+        _, first, self.reading = np.unique(
+            self.name * len(table) + table.node, return_index=True, return_inverse=True
+        )
+        of_name = matrix(self.name[first], np.arange(len(first)), (self.names, len(first)))
+        self.own_readings = (of_name[table.name] + self.listed @ table.row_nodes[first].T).sign()
 
     def features(self, beliefs: np.ndarray) -> Features:
         table, name = self.table, self.name
@@ -51,24 +63,40 @@ class Coherence:
         features |= self._by_kinds()
         if table.links.nnz:
             features |= self._by_links(beliefs, np.minimum(by_node, 1))
-        others = np.bincount(table.row_document, votes)[table.row_document]
-        others -= np.bincount(name, votes)[name]
+        return features | self._by_likeness(beliefs)
+
+    def _by_likeness(self, beliefs: np.ndarray) -> Features:
+        table, mentions = self.table, len(self.table.mentions)
+        rows = np.flatnonzero(beliefs)
+        near = self.near @ matrix(table.mention[rows], rows, (mentions, len(table)), beliefs[rows])
+        is_listed = cells(self.listed, entry_rows(near), table.node[near.indices]) > 0
+        near = with_values(near, near.data * ~is_listed)
+        others = self._alike(sparse.csr_array(np.ones((len(table), 1))), beliefs)
+        features = {}
         for label, bags in self.likenesses.items():
-            in_document = summed(table.row_document, len(table.documents), bags, votes)
-            alike = row_dots(bags, in_document, table.row_document)
-            alike -= row_dots(bags, summed(name, self.names, bags, votes), name)
-            nearby = self.near @ summed(table.mention, len(table.mentions), bags, beliefs)
-            # The offset keeps the root from magnifying the rounding of that difference.
-            features[label] = 2 * np.sqrt(np.maximum(alike, 0) / (others + 1) + 0.01) - 0.2
-            features[f"{label}_nearby"] = 2 * row_dots(bags, nearby, table.mention)
+            # The offset keeps the root from magnifying the rounding of a difference.
+            features[label] = 2 * np.sqrt(self._alike(bags, beliefs) / (others + 1) + 0.01) - 0.2
+            features[f"{label}_nearby"] = 2 * row_dots(bags, near @ bags, table.mention)
         return features
+
+    def _alike(self, bags: Bags, beliefs: np.ndarray) -> np.ndarray:
+        """Each row times the sum of those believed of other names, and not in its own list."""
+        table, votes = self.table, beliefs / self.table.repeats
+        whole = summed(table.row_document, len(table.documents), bags, votes)
+        own = self.own_readings @ summed(self.reading, self.own_readings.shape[1], bags, votes)
+        alike = row_dots(bags, whole, table.row_document) - row_dots(bags, own, table.mention)
+        return np.maximum(alike, 0)
 
     def _by_kinds(self) -> Features:
         """How many of the names could be of one kind, as the rows of a league table are."""
         table, extras = self.table, self.table.title_extras
         words = np.bincount(entry_rows(extras), extras.indices, len(table)).astype(np.int64)
         kind = np.unique(table.row_document << 32 | words, return_inverse=True)[1]
-        alike = np.diff(matrix(kind, self.name, (len(table), self.names)).indptr)[kind]
+        by_name, by_entity = (
+            np.diff(matrix(kind, each, (len(table), each.max() + 1)).indptr)[kind]
+            for each in (self.name, table.node)
+        )
+        alike = np.minimum(by_name, by_entity)
         first_of_name = np.unique(table.name, return_index=True)[1]
         names = np.bincount(table.document[first_of_name])[table.row_document]
         return {
@@ -86,10 +114,8 @@ class Coherence:
         popularity[node] = np.nan_to_num(table.popularity, nan=np.inf)
         obscure = 10 * by_node / np.sqrt(popularity + 10)
         circles = unit_rows(with_values(self.linked, rarity[self.linked.indices]))
-        mine = summed(self.name, self.names, table.row_nodes, beliefs / table.repeats) @ circles
-        shared = (circles @ (circles.T @ by_node))[node] - row_dots(circles[node], mine, self.name)
         return {
-            "coherence.shared_links": np.log1p(np.maximum(shared, 0)),
+            "coherence.shared_links": np.log1p(self._alike(circles[node], beliefs)),
             "coherence.obscure_links": np.log1p(self.linked @ obscure)[node],
             "coherence.obscure_links_in": np.log1p(table.links.T @ obscure)[node],
             "coherence.links": np.log1p(support),

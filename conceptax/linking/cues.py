@@ -20,7 +20,7 @@ def _shape(token: str) -> str:
 
 
 def alias_cue(table: CandidateTable) -> Cue:
-    keys = crossed(keys_of(table.spellings)[table.mention], keys_of(table.ids)[table.entity])
+    keys = crossed(keys_of(table.spellings)[table.mention], table.entity_keys)
     return Cue(np.arange(len(table)), keys)
 
 
@@ -33,7 +33,7 @@ class Cues:
 
     def __init__(self, table: CandidateTable) -> None:
         self.table = table
-        self.entity = Cue(np.arange(len(table)), keys_of(table.ids)[table.entity])
+        self.entity = Cue(np.arange(len(table)), table.entity_keys)
         plain = np.flatnonzero(np.diff(table.title_extras.indptr) == 0)
         traits = table.title_extras + table.type_bags
         traits += matrix(plain, np.zeros_like(plain), (len(table), COLUMNS))

@@ -9,10 +9,15 @@ import numpy as np
 from msgspec import UNSET
 
 from conceptax.datasets.kb_sources import KnowledgeBaseLike
-from conceptax.datasets.mentions import NEVER_LISTED, MentionDocument, MentionDocumentLike
+from conceptax.datasets.mentions import (
+    NEVER_LISTED,
+    MentionDocument,
+    MentionDocumentLike,
+    require_gold,
+)
 from conceptax.errors import require, warn
 from conceptax.evaluation.metrics import Predictions, resample_documents, scores, with_interval
-from conceptax.linking.linker import DocumentLinks, with_mentions
+from conceptax.linking.linker import DocumentLinks, Linker, with_mentions
 from conceptax.linking.linkers import LinkerLike, load_linker
 
 if TYPE_CHECKING:
@@ -23,7 +28,7 @@ SHORT = 18
 
 
 def evaluate_linkers(
-    linkers: Mapping[str, LinkerLike] | Sequence[str],
+    linkers: Mapping[str, LinkerLike] | Sequence[LinkerLike],
     documents: Iterable[MentionDocumentLike],
     kb: KnowledgeBaseLike = None,
     *,
@@ -31,10 +36,16 @@ def evaluate_linkers(
 ) -> pd.DataFrame:
     """A row for each linker, as in `score_links`. Gains are over the first."""
     require(linkers and not isinstance(linkers, str), "give a list of one linker or more")
-    named = linkers if isinstance(linkers, Mapping) else {name: name for name in linkers}
+    named = linkers if isinstance(linkers, Mapping) else {_label(each): each for each in linkers}
+    require(len(named) == len(linkers), "two linkers share a name; give a dictionary by name")
     loaded = {name: load_linker(linker, kb) for name, linker in named.items()}
     listed = list(with_mentions(documents))
+    require_gold(listed, "score")
     return score_links({name: each.link(listed) for name, each in loaded.items()}, listed, seed)
+
+
+def _label(linker: LinkerLike) -> str:
+    return linker.name if isinstance(linker, Linker) else str(linker)
 
 
 def score_links(
@@ -50,9 +61,9 @@ def score_links(
     """
     import pandas as pd
 
+    require_gold(documents, "score")
     golds = [mention for each in documents for mention in each.mentions or ()]
     in_kb = np.array([isinstance(each.gold, str) for each in golds], bool)
-    require(in_kb.any(), "no mention has a gold entity, so there is nothing to score")
     document = np.repeat(np.arange(len(documents)), [len(d.mentions or ()) for d in documents])
     labelled = np.array([each.gold is not UNSET for each in golds])
     listed = np.array([each.lists_gold for each in golds])
@@ -104,7 +115,7 @@ def score_links(
                 "short_mentions": int(sizes[short].sum()),
                 "short_documents": int(short.sum()),
                 "calibration_error": _calibration_error(answers, has_choice),
-                "calibration_in_kb": float(of_in_kb["calibration_error"][0]),
+                "calibration_in_kb": _calibration_error(predictions, in_kb & has_choice),
             }
         )
     return pd.DataFrame(rows)

@@ -54,7 +54,7 @@ def _grouped(group: str, features: Features) -> Features:
 class Evidence:
     """A table's features: its own, then those from gold links, then those from a first pass.
 
-    Concepts and topics, which take the most work, are left out unless `groups` has them.
+    Most groups are left out unless `groups` has them.
     """
 
     def __init__(
@@ -69,7 +69,8 @@ class Evidence:
         self.shares = topics.infer(table) if topics else None
         self.features: Features = {}
         for group, compute in _GENERAL:
-            self.features |= _grouped(group, compute(table))
+            if group in (*groups, "list", "string"):  # `first_guess` reads the string
+                self.features |= _grouped(group, compute(table))
         if self.concepts:
             self.features |= _grouped("concepts", self.concepts.features())
         if topics and self.shares:

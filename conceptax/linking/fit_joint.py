@@ -9,7 +9,7 @@ from msgspec import structs
 
 from conceptax.datasets.corpus_sources import make_corpus
 from conceptax.datasets.kb import KnowledgeBase
-from conceptax.datasets.mentions import Mention, MentionDocument
+from conceptax.datasets.mentions import Candidate, Mention, MentionDocument
 from conceptax.errors import require
 from conceptax.inference.choices import fit_interactions, fit_weights, interaction_offsets
 from conceptax.inference.fitting import Settings
@@ -113,29 +113,36 @@ def _less(groups: Collection[str], without: Collection[str]) -> list[str]:
 
 
 def _with_decoys(documents: Sequence[MentionDocument], seed: int) -> list[MentionDocument]:
-    """Leave a few mentions one wrong candidate, or data without such lists would teach trust.
+    """Leave a few entities one wrong candidate, or data without such lists would teach trust.
 
-    It is from the mention's own list, or as often from any.
+    All of a document's mentions of the entity get it, as they do when a table lacks the entity.
+    It is from a mention's own list, or as often from any.
     """
     generator = np.random.default_rng(seed)
-    mentions = [mention for each in documents for mention in each.mentions or ()]
-    share = min(DECOY_SHARE, MOST_DECOYS / len(mentions))
+    lenders = [mention for each in documents for mention in each.mentions or ()]
+    entities = {
+        (number, mention.gold): mention
+        for number, each in enumerate(documents)
+        for mention in each.mentions or ()
+        if isinstance(mention.gold, str)
+    }
+    count, keys = min(int(DECOY_SHARE * len(entities)), MOST_DECOYS), list(entities)
+    decoys: dict[tuple[int, object], list[Candidate]] = {}
+    for key in map(keys.__getitem__, generator.permutation(len(keys))):
+        if len(decoys) == count:
+            break
+        stranger = lenders[generator.integers(len(lenders))]
+        lender = entities[key] if generator.random() < 0.5 else stranger
+        if wrong := {each.id: each for each in lender.candidates or () if each.id != key[1]}:
+            decoys[key] = [wrong[sorted(wrong)[generator.integers(len(wrong))]]]
 
-    def decoyed(mention: Mention) -> Mention:
-        if generator.random() >= share or not isinstance(mention.gold, str):
-            return mention
-        lender = (
-            mention if generator.random() < 0.5 else mentions[generator.integers(len(mentions))]
-        )
-        wrong = {each.id: each for each in lender.candidates or () if each.id != mention.gold}
-        if not wrong:
-            return mention
-        chosen = sorted(wrong)[generator.integers(len(wrong))]
-        return structs.replace(mention, candidates=[wrong[chosen]])
+    def decoyed(number: int, mention: Mention) -> Mention:
+        listed = decoys.get((number, mention.gold), mention.candidates)
+        return structs.replace(mention, candidates=listed)
 
     return [
-        structs.replace(each, mentions=list(map(decoyed, each.mentions or ())))
-        for each in documents
+        structs.replace(each, mentions=[decoyed(number, m) for m in each.mentions or ()])
+        for number, each in enumerate(documents)
     ]
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from conceptax.datasets.kb import KnowledgeBase
-from conceptax.datasets.mentions import NEVER_LISTED, MentionDocumentLike
+from conceptax.datasets.mentions import MentionDocumentLike, require_listed_gold
 from conceptax.errors import require, warn
 from conceptax.inference.choices import choice_probabilities, interaction_offsets
 from conceptax.inference.predictor import PREDICTION_DRAWS
@@ -117,7 +117,8 @@ class JointLinker(Linker):
         """What each feature adds to each candidate's log odds against "none of these".
 
         `mention` is its number or its text. The likeliest candidate comes first, and within it the
-        feature that weighs most.
+        feature that weighs most. A posterior is explained at its mean, whereas `link` averages
+        probabilities over its draws.
         """
         import pandas as pd
 
@@ -168,6 +169,6 @@ class JointLinker(Linker):
 
 
 def _labelled_table(documents: Iterable[MentionDocumentLike]) -> CandidateTable:
-    table = CandidateTable(list(with_mentions(documents)))
-    require(table.is_gold.any(), NEVER_LISTED)
-    return table
+    listed = list(with_mentions(documents))
+    require_listed_gold(listed, "the documents")
+    return CandidateTable(listed)

@@ -11,7 +11,7 @@ import numpy as np
 from conceptax.datasets.files import PathLike
 from conceptax.datasets.mentions import MentionDocument, MentionDocumentLike, as_mention_documents
 from conceptax.datasets.store import Format
-from conceptax.errors import InputError, require
+from conceptax.errors import InputError, require, warn
 from conceptax.linking.table import CandidateTable
 
 FORMAT = Format("linker", version=1)
@@ -65,6 +65,8 @@ class Linker(ABC):
         """`link`, reading and answering a batch at a time."""
         for batch in batches_of(documents):
             table = self.table_of(batch)
+            if table.mentions and all(each.candidates is None for each in table.mentions):
+                warn("the mentions have no candidates; give them, or an entity table")
             links = _links(table, self._checked(table), abstain)
             for each in batch:
                 yield DocumentLinks(each.id, list(islice(links, len(each.mentions or ()))))

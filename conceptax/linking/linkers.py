@@ -8,8 +8,8 @@ from conceptax.datasets.entities import EntityTable, read_entities
 from conceptax.datasets.files import PathLike
 from conceptax.datasets.frames import Frame
 from conceptax.datasets.kb_sources import PACKAGE_DATA, KnowledgeBaseLike, load_kb
-from conceptax.datasets.mentions import NEVER_LISTED, MentionDocumentLike
-from conceptax.errors import InputError, require
+from conceptax.datasets.mentions import MentionDocumentLike, require_gold, require_listed_gold
+from conceptax.errors import InputError, require, require_list
 from conceptax.inference.fitting import Method, Settings
 from conceptax.inference.presets import DEFAULT, RelatednessLike
 from conceptax.linking.concepts import ConceptLinker
@@ -56,20 +56,24 @@ def fit_linker(
     """
     settings = Settings(method, steps, LEARNING_RATE, chains, warmup, draws, seed, progress)
     require(linker in FITTED, f"cannot fit {linker!r}: choose {', '.join(FITTED)}")
+    require_list(without, "a list of feature groups", 'write without=["topics"]')
     require(
-        linker == "joint" or not (without or general or method != "map"),
-        "method, without and general are for the joint linker",
+        linker == "joint" or not (without or general or method != "map" or validation is not None),
+        "method, without, general and validation are for the joint linker",
     )
     is_perceptron = linker.startswith("perceptron")
     require(is_perceptron or scope == "candidates", "scope is for the perceptrons")
     listed = list(with_mentions(documents))
-    known = [m for each in listed for m in each.mentions or () if isinstance(m.gold, str)]
-    require(known, "no mention has a gold entity, so there is nothing to learn from")
+    require_gold(listed, "learn from")
+    if scope == "candidates":
+        require_listed_gold(listed, "the training documents")
     if is_perceptron:
         return PerceptronLinker.fit(listed, linker == "perceptron-topics", scope, seed, progress)
-    require(any(each.lists_gold for each in known), NEVER_LISTED)
     if linker == "weasel":
         return WeaselLinker.fit(listed, seed)
+    if validation is not None:
+        validation = held_out = list(with_mentions(validation))
+        require_listed_gold(held_out, "validation")
     joint = JointTraining(listed, load_kb(kb), settings, without, general).fit()
     return joint if validation is None else joint.calibrated(validation)
 

@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import chain, repeat
 
 import numpy as np
-from msgspec import UNSET
+from msgspec import UNSET, json
 
 from conceptax.datasets.mentions import Candidate, MentionDocument
-from conceptax.datasets.names import number_names
+from conceptax.datasets.names import byte_keys, number_names
 from conceptax.datasets.ragged import offsets_of, owners, run_starts
 from conceptax.linking.bags import (
     Bags,
@@ -24,7 +24,7 @@ from conceptax.linking.bags import (
     words_of,
 )
 
-_QUALIFIER = re.compile(r"[ _]\(|,[ _]")
+_QUALIFIER = re.compile(r"[\s_]\(|,[\s_]")
 _TOKEN = re.compile(r"\w+|[^\w\s]|\n")
 _RANK_POWER = 2.0
 _TYPE_NAMES = {"PER": "person", "ORG": "organization", "GPE": "location", "LOC": "location"}
@@ -57,8 +57,13 @@ class CandidateTable:
         entity = np.array([self._numbers[each.id] for each in given], np.int64)
         rank = np.array([each.rank for each in given], float)
         popularity = np.array([each.popularity for each in given], float)
-        order = np.lexsort((-popularity, rank, entity, mention))
-        order = order[run_starts(mention[order], entity[order])]  # a repeated id counts once
+        order = np.lexsort((entity, mention))
+        if not run_starts(mention[order], entity[order]).all():
+            # A repeated id counts once: its best rank, or else the record that says most.
+            written = list(map(json.encode, given))
+            keys = byte_keys(written), -np.fromiter(map(len, written), int), -popularity, rank
+            order = np.lexsort((*keys, entity, mention))
+            order = order[run_starts(mention[order], entity[order])]
         self.candidates = [given[row] for row in order.tolist()]
         self.mention, self.entity = mention[order], entity[order]
         self.rank, self.popularity = rank[order], popularity[order]
@@ -99,7 +104,13 @@ class CandidateTable:
         """Each candidate's share by rank, or in a list without ranks by popularity."""
         is_ranked = self.total(~np.isnan(self.rank))[self.mention] > 0
         popularity = 1 + np.nan_to_num(self.popularity)
-        return self.shares(np.where(is_ranked, self.place**-_RANK_POWER, popularity))
+        relative = popularity / self.peak(popularity)
+        return self.shares(np.where(is_ranked, self.place**-_RANK_POWER, relative))
+
+    @cached_property
+    def entity_keys(self) -> np.ndarray:
+        """For each row, a hash of its id exactly as written, which is the same in any table."""
+        return byte_keys([each.encode(errors="surrogatepass") for each in self.ids])[self.entity]
 
     @cached_property
     def is_labelled(self) -> np.ndarray:

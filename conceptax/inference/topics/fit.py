@@ -1,5 +1,6 @@
 """Fitting Sentence-LDA and LDA."""
 
+from numbers import Integral
 from typing import Literal
 
 import jax
@@ -53,13 +54,13 @@ def fit_topics(
             Sentence-LDA takes half of the sweeps, up to 20, and LDA none.
         shards: how many runs of documents are sampled side by side. By default, enough to use the
             cores or devices; fix it to get the same result on another machine.
-        checkpoint: a file that is written every minute, on Ctrl-C and at the end. If it exists,
-            the run goes on from it, to the result that an unbroken run would have had.
+        checkpoint: a file that is written every minute (or ten sweeps, if they take longer), on
+            Ctrl-C and at the end. If it exists, the run goes on from it, to the result that an
+            unbroken run would have had.
     """
     require(unit in ("sentence", "word"), f"unit must be sentence or word, not {unit!r}")
-    require(
-        1 <= num_topics <= MAX_TOPICS, f"topics must be from 1 to {MAX_TOPICS:,}, not {num_topics}"
-    )
+    check_topic_count(num_topics)
+    require(seed >= 0, f"seed must be 0 or more, not {seed}")
     require(sweeps >= 1 and chains >= 1, "sweeps and chains must be 1 or more")
     if warmup is None:
         warmup = min(sweeps // 2, _WARMUP) if unit == "sentence" else 0
@@ -123,6 +124,13 @@ def fit_topics(
     }
     return TopicModel(
         unit, corpus.language, vocabulary, corpus.ids, layout, arrays, corpus.sentence_texts
+    )
+
+
+def check_topic_count(count: int) -> None:
+    require(
+        isinstance(count, Integral) and 1 <= count <= MAX_TOPICS,
+        f"topics must be a whole number from 1 to {MAX_TOPICS:,}, not {count!r}",
     )
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from conceptax.datasets.corpus import Tokens, Unit
+from conceptax.datasets.corpus import Corpus, Tokens, Unit
 from conceptax.datasets.corpus_sources import CorpusLike, as_corpus
 from conceptax.datasets.files import PathLike
 from conceptax.datasets.names import printable
@@ -111,7 +111,7 @@ class TopicModel:
         which = f" ({', '.join(map(str, stable))})" if 0 < len(stable) <= 30 else ""
         return (
             f"The chains sit in different modes: {len(stable)} of {used.sum()} topics{which} are "
-            "in every chain. The others depend on the seed, and their R-hat will be high."
+            "in every chain. The others depend on the seed, and R-hat will be high."
         )
 
     def top_words(self, count: int = 10, relevance: float = 1.0) -> list[list[str]]:
@@ -194,9 +194,13 @@ class TopicModel:
             np.add.at(sums, owners(per_sentence[sentences]), shares)
         return _by_document(sums, tokens, self.theta[chosen])
 
+    def _corpus_of(self, documents: CorpusLike) -> Corpus:
+        # The model's vocabulary decides which words count.
+        return as_corpus(documents, language=self.language, stop_words=())
+
     def infer(self, documents: CorpusLike, seed: int = 0) -> DocumentTopics:
         """Topics of new documents. The model stays as it is, and words it lacks are left out."""
-        corpus = as_corpus(documents, self.language)
+        corpus = self._corpus_of(documents)
         tokens = corpus.tokens_in(self.vocabulary)
         if len(corpus.all_tokens.words) and not len(tokens.words):
             warn("the model knows none of these words, so each document has the prior's topics")
@@ -234,7 +238,7 @@ class TopicModel:
         """
         from conceptax.inference.topics.fold_in import alternate_parts, log_likelihood
 
-        tokens = as_corpus(documents, self.language).tokens_in(self.vocabulary)
+        tokens = self._corpus_of(documents).tokens_in(self.vocabulary)
         is_scored = alternate_parts(tokens)
         require(
             is_scored.any(), "perplexity needs a document with two or more of the model's words"

@@ -2,14 +2,13 @@
 
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from conceptax.datasets.files import PathLike
+from conceptax.datasets.files import PathLike, has_content
 from conceptax.datasets.store import Format
 from conceptax.errors import require
 from conceptax.inference.topics.sampler import Group, Sampler, Snapshot
@@ -62,7 +61,7 @@ def run_sampler(
 
     After `warmup` sweeps, chains are merged down to the topics that `alpha` has.
     """
-    if checkpoint is not None and Path(checkpoint).exists():
+    if checkpoint is not None and has_content(checkpoint):
         state = _resume(sampler, checkpoint, identity, sweeps)
     else:
         state = Progress(sampler.start(first), (), ())
@@ -112,7 +111,11 @@ def _save(sampler: Sampler, state: Progress, path: PathLike, identity: dict[str,
 
 def _resume(sampler: Sampler, path: PathLike, identity: dict[str, Any], sweeps: int) -> Progress:
     stored, arrays = CHECKPOINT.load(path)
-    changed = ", ".join(name for name in identity if stored.get(name) != identity[name])
+    changed = ", ".join(
+        f"{name} ({stored[name]})" if isinstance(stored.get(name), int) else name
+        for name in identity
+        if stored.get(name) != identity[name]
+    )
     require(not changed, f"{path}: is from a run with another {changed}; remove it or name another")
     done = len(arrays["log_joints"])
     require(done <= sweeps, f"{path}: is already at sweep {done}, past the {sweeps} asked for")
