@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from pathlib import Path
 
 
@@ -26,6 +27,13 @@ def require(condition: object, message: str) -> None:
 
 def check_top(top: int | None) -> None:
     require(top is None or top >= 0, f"top must be 0 (for all) or more, not {top}")
+
+
+def check_seed(seed: int) -> None:
+    require(
+        isinstance(seed, Integral) and 0 <= seed < 2**32,
+        f"seed must be a whole number from 0 to 2^32 - 1, not {seed!r}",
+    )
 
 
 def require_list(items: object, expected: str, advice: str = "put it in a list") -> None:

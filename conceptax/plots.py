@@ -28,6 +28,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F
 _GREY = "#999999"
 _AS_TEXT: dict[str, Any] = {"parse_math": False}
 _MOST_IN_MATRIX = 30
+_LONGEST_LABEL = 90
 
 
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:
@@ -37,7 +38,10 @@ def _axes(ax: Axes | None, width: float, height: float) -> Axes:
 
 
 def _label_rows(ax: Axes, labels: Sequence[str]) -> None:
-    ax.set_yticks(range(len(labels)), labels, **_AS_TEXT)
+    short = [
+        each if len(each) <= _LONGEST_LABEL else f"{each[:60]}…{each[-20:]}" for each in labels
+    ]
+    ax.set_yticks(range(len(labels)), short, **_AS_TEXT)
     ax.set_ylim(len(labels) - 0.5, -0.5)
 
 
@@ -51,6 +55,7 @@ def plot_concepts(
     """A term's concepts alone and in context, with credible intervals."""
     require(hasattr(result, "batch"), "give the whole result and the term: (result, 'mercury')")
     require(result[term].known, f"the knowledge base lacks {result[term].term!r}")
+    require(interval, "interval must be a probability, such as 0.9")
     predictor = result.batch.predictor
     tables = {
         label: conceptualize(result.document, predictor.kb, rule, interval=interval)[term]
@@ -58,7 +63,8 @@ def plot_concepts(
         .set_index("concept")
         for label, rule in (("alone", "none"), ("in context", predictor.relatedness))
     }
-    shown = list(dict.fromkeys([*tables["in context"].index[:top], *tables["alone"].index[:2]]))
+    best = tables["in context"].index[: top or None]
+    shown = list(dict.fromkeys([*best, *tables["alone"].index[:2]]))
     ax = _axes(ax, 6, 1.2 + 0.45 * len(shown))
     for (label, table), shift, colour in zip(
         tables.items(), (-0.19, 0.19), (_GREY, COLOURS[0]), strict=True

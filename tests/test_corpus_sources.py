@@ -26,12 +26,20 @@ def test_quotes_that_nothing_escaped_stay_in_the_text(tmp_path):
     [
         ("t.tsv", 'id\ttext\na\t"Great film.\nb\tShips.\nc\tA 12" record.\n', "line 2: a quote"),
         ("t.csv", "id,kind,body\n1,image,Cats.\n2,text,Ships.\n3,text,Dogs.\n", "no header"),
+        ("t.csv", '"text"\n"1","good film"\n"2","bad film"\n', "line 2: expected 1"),
     ],
 )
 def test_rows_are_never_swallowed(tmp_path, name, content, problem):
     (tmp_path / name).write_text(content)
     with pytest.raises(cx.InputError, match=problem):
         cx.read_corpus(tmp_path / name)
+
+
+@pytest.mark.parametrize("header", ["id,text", "year,text,stars"])
+def test_a_title_with_a_comma_and_a_cell_with_bare_quotes(tmp_path, header):
+    text, stars = '"Good, she said "twice" at least"', ",5" * ("stars" in header)
+    (tmp_path / "t.csv").write_text(f"Reviews, May 2024\n{header}\n1,{text}{stars}\n")
+    assert list(cx.read_texts(tmp_path / "t.csv")) == [text]
 
 
 def test_a_column_is_not_looked_for_in_json_lines(tmp_path):

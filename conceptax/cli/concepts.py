@@ -62,6 +62,7 @@ def concepts(
         "--together, --explain and --interval cannot be combined",
     )
     require(explain is None or input_file is None, "--explain needs terms or --text, not --input")
+    require(not together or relatedness == "learned", "--together uses no --relatedness")
     keep_compiled_code()
     from conceptax.inference.presets import as_relatedness
 

@@ -88,6 +88,7 @@ def extract(
     if counts is not None:
         check_writable(counts)
         require(not counts.exists(), f"{counts}: exists, and is left as it is; choose a new name")
+        require(counts.resolve() != out.resolve(), "--counts and --out must differ")
     for path in corpus:
         require(path == "-" or Path(path).exists(), f"{path}: no such file or folder")
     texts = (text for path in corpus for text in cx.read_texts(path, column, encoding))

@@ -156,20 +156,17 @@ def _find_layout(
     marks = sorted(DELIMITERS, key=lambda mark: -sum(len(cells) > 1 for cells in tables[mark]))
 
     for mark in marks:
-        # A header may leave one cell empty, as pandas does above its index.
-        full = len(order) if order else max(max(map(len, tables[mark])) - 1, 2)
         for number, cells in enumerate(tables[mark]):
             places = places_by_heading(cells, titles, required, f"{path}, line {number + 1}")
-            if places is not None:
+            if places is not None and (order or not _is_data(tables[mark], number, len(places))):
                 unread = [cell for at, cell in enumerate(cells) if at not in places.values()]
                 # "class, entity, 2" is a row of counts, whatever its words.
                 if order is None or len(places) == len(titles) or not any(map(_is_number, unread)):
-                    others, parting = tuple(filter(None, unread)), mark
-                    if len(cells) == 1:
-                        parting = _NO_DELIMITER
+                    others = tuple(filter(None, unread))
+                    parting = _NO_DELIMITER if _is_one_column(tables[mark][number:]) else mark
                     return _Layout(parting, len(cells), number + 1, places, others, order is None)
             # Above a header stands only a title: a short row, or one set off by a blank line.
-            is_full = sum(map(bool, cells)) >= full
+            is_full = order is not None and sum(map(bool, cells)) >= len(order)
             if is_full and any(map(any, tables[mark][number + 1 : number + 2])):
                 break
 
@@ -196,6 +193,18 @@ def _find_layout(
         f"{len(cells)}; give the columns in order with --columns, or add a header",
     )
     return _Layout(marks[0], len(cells), first, places_by_order(order, titles))
+
+
+def _is_data(rows: list[list[str]], number: int, headings: int) -> bool:
+    """Whether a row only chances to hold a heading: it has one, and a row like it stands above."""
+    above = rows[number - 1] if number else []
+    return headings == 1 and len(above) == len(rows[number]) and sum(map(bool, above)) > 1
+
+
+def _is_one_column(rows: list[list[str]]) -> bool:
+    """Not so if all rows below the header split alike, as where R writes its row names."""
+    widths = {len(cells) for cells in rows[1:] if any(cells)}
+    return len(rows[0]) == 1 and (len(widths) != 1 or widths == {1})
 
 
 def _is_number(cell: str) -> bool:
@@ -289,7 +298,7 @@ def _keeping_inner_quotes(text: str, delimiter: str) -> str:
     """Programs write tables without escapes, so a quote that ends inside a cell is part of it."""
     other = f"[^{delimiter}\\n]"
     return re.sub(
-        f'(?<!{other})(?:{_QUOTED}(?! *+{other})|(?P<bare>"{other}*))',
+        f'(?<!{other})(?:{_QUOTED}(?! *+{other})|(?P<bare>"(?:[^"\\n]*+")?{other}*))',
         lambda cell: '"' + cell[0].replace('"', '""') + '"' if cell["bare"] else cell[0],
         text,
     )

@@ -121,6 +121,8 @@ def compare_relatedness(
         nearest: the baselines' context in documents with positions.
     """
     require(isinstance(models, Mapping), 'models must be a dictionary, such as {"mine": fit}')
+    taken = ", ".join(models.keys() & {NO_CONTEXT, "Eq. (2)", "threshold", "cosine"})
+    require(not taken, f"the name {taken} belongs to a baseline, which is always there")
     kb = load_kb(kb)
     listed = documents_with_terms(documents, kb)
     tuning = None if tune_on is None else documents_with_terms(tune_on, kb)
@@ -143,8 +145,6 @@ def compare_relatedness(
     for name, grid in grids.items():
         predictions[name], settings[name] = _tuned(grid, nearest, task, tuning_task)
     systems = {"cosine": Relatedness(cosine, nearest=nearest)} | systems
-    taken = ", ".join(predictions.keys() & systems.keys())
-    require(not taken, f"the name {taken} belongs to a baseline")
     predictions |= {name: task.predict(each) for name, each in systems.items()}
     last = list(systems)[-1]
     predictions[f"{last}, shuffled context"] = task.predict_shuffled(systems[last], seed)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import jax
 import numpy as np
+from numpyro import handlers
 
 from conceptax.datasets.documents import Document, DocumentLike
 from conceptax.datasets.kb import UNKNOWN, KnowledgeBase
@@ -159,7 +160,9 @@ class FitProblem:
     def prior(self) -> None:
         """Run on one pair, the model is a program that samples its parameters and no more."""
         first = jax.tree.map(lambda stacked: stacked[0, :1], self.batches.problem)
-        self.relatedness.model(pairs_of({}, self.vectors, first))
+        by_pair = self.relatedness.signature.pair_sites
+        with handlers.block(hide_fn=lambda site: site.get("name") in by_pair):
+            self.relatedness.model(pairs_of({}, self.vectors, first))
 
     def check(self, values: Mapping[str, Any]) -> None:
         find = jax.jit(lambda *given: faults(*apply_model(self.relatedness.model, *given)))

@@ -2,22 +2,25 @@
 
 The data comes as batches of one shape, stacked along a first axis. All three methods start by
 finding the mode. SVI and NUTS then work in coordinates that the curvature there has whitened,
-which makes them converge in few steps whatever the scale of the user's parameters.
+which makes them converge in few steps whatever the scale of the user's parameters. With many
+parameters, or a mode unlike the rest of the posterior, they work in the model's own.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from conceptax.errors import require
+from conceptax.errors import check_seed, require, warn
 from conceptax.inference.density import Density, Values, Whitening
 from conceptax.inference.devices import jit_for_one_core, replicated
+from conceptax.inference.laplace import is_near_gaussian, settle
 from conceptax.inference.nuts import sample_nuts
 from conceptax.inference.optimise import Gaussian, Optimiser, draws_of
 from conceptax.inference.rounds import Data, Rounds
@@ -27,7 +30,7 @@ type Method = Literal["map", "svi", "nuts"]
 
 _MOST_WHITENED = 64
 """Past this many parameters the Hessian costs more than it saves."""
-_NUDGE = 0.02
+_ROUNDS_FOR_CURVATURE = 8
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,12 @@ class Settings:
             self.method in ("map", "svi", "nuts"),
             f"method must be map, svi or nuts, not {self.method!r}",
         )
-        for name in ("steps", "learning_rate", "chains", "warmup", "draws"):
-            require(getattr(self, name) > 0, f"{name} must be above 0, not {getattr(self, name)}")
+        require(self.learning_rate > 0, f"learning_rate must be above 0, not {self.learning_rate}")
+        for name in ("steps", "chains", "warmup", "draws"):
+            count = getattr(self, name)
+            is_count = isinstance(count, Integral) and int(count) > 0
+            require(is_count, f"{name} must be a whole number above 0, not {count!r}")
+        check_seed(self.seed)
 
 
 class Posterior(NamedTuple):
@@ -83,32 +90,48 @@ def fit_posterior(
     def gradient(flat: Any, number: int) -> tuple[jax.Array, jax.Array]:
         return of_round(flat, *rounds[number])
 
-    def exact_gradient(flat: np.ndarray) -> np.ndarray:
-        return np.mean([gradient(flat, each)[1] for each in range(len(rounds))], 0)
+    def evaluate(numbers: range, points: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        def at(point: np.ndarray) -> np.ndarray:
+            flat = point.astype(density.start.dtype)
+            parts = jax.device_get([gradient(flat, each) for each in numbers])
+            return np.mean([np.append(*each) for each in parts], 0, float)
+
+        found = np.array(each_of(at, points))
+        return found[:, 0], found[:, 1:]
 
     run = Optimiser(gradient, len(rounds), settings.steps, settings.seed, settings.progress).run
     zeros, rate = np.zeros_like(density.start), settings.learning_rate
     point, losses = run(Whitening(density.start, zeros + 1), Gaussian(zeros), rate)
     mode = density.start + point.mean
-    flat, statistics = mode[None, None], {}
-    if settings.method != "map":
-        whitening, guide = Whitening(mode, zeros + 0.2), Gaussian(zeros, zeros + math.log(0.1))
-        if size <= _MOST_WHITENED:
-            whitening = _whitening(partial(each_of, exact_gradient), mode)
+    whitening, guide = Whitening(mode, zeros + 0.2), Gaussian(zeros, zeros + math.log(0.1))
+    if size <= _MOST_WHITENED:
+        every = range(len(rounds))
+        some = partial(evaluate, every[:: -(-len(rounds) // _ROUNDS_FOR_CURVATURE)])
+        laplace, is_mode = settle(partial(evaluate, every), some, mode)
+        if settings.method == "map":
+            mode = laplace.origin
+            if not is_mode:
+                warn("MAP found no mode, as a centred hierarchical prior has none; use svi or nuts")
+        elif is_mode and is_near_gaussian(some, laplace):
             # That start is near the answer, and gradients are noisy.
-            guide, rate = Gaussian(zeros, zeros, np.diag(zeros)), rate / 10
-        generator = np.random.default_rng(settings.seed)
-        if settings.method == "svi":
-            guide, losses = run(whitening, guide, rate)
-            noise = generator.normal(size=(1, settings.chains * settings.draws, size))
-            flat = np.asarray(draws_of(guide, whitening, noise.astype(mode.dtype)))
+            whitening, guide, rate = laplace, Gaussian(zeros, zeros, np.diag(zeros)), rate / 10
         else:
-            keys = generator.integers(2**32, size=(settings.chains, 2), dtype=np.uint32)
-            lengths = settings.warmup, settings.draws
-            statistics = sample_nuts(
-                density, rounds.first, whitening, keys, *lengths, settings.progress
-            )
-            flat = statistics.pop("flat")
+            whitening = Whitening(density.start, zeros + 0.2)
+            guide = guide._replace(slant=np.diag(zeros))
+
+    generator = np.random.default_rng(settings.seed)
+    flat, statistics = mode[None, None], {}
+    if settings.method == "svi":
+        guide, losses = run(whitening, guide, rate)
+        noise = generator.normal(size=(1, settings.chains * settings.draws, size))
+        flat = np.asarray(draws_of(guide, whitening, noise.astype(mode.dtype)))
+    elif settings.method == "nuts":
+        keys = generator.integers(2**32, size=(settings.chains, 2), dtype=np.uint32)
+        lengths = settings.warmup, settings.draws
+        statistics = sample_nuts(
+            density, rounds.first, whitening, keys, *lengths, settings.progress
+        )
+        flat = statistics.pop("flat")
 
     return Posterior(*_describe(density, rounds, flat, each_of), statistics, losses)
 
@@ -134,17 +157,3 @@ def _describe(
 
     values, pointwise = zip(*map(of_piece, rounds.pieces()), strict=True)
     return values[0], np.concatenate(pointwise, axis=2)[:, :, : rounds.batch_count]
-
-
-def _whitening(
-    gradients: Callable[[list[np.ndarray]], list[np.ndarray]], mode: np.ndarray
-) -> Whitening:
-    """By the Laplace approximation. Differences of gradients are accurate enough for that."""
-    nudges = _NUDGE * np.eye(len(mode), dtype=mode.dtype)
-    above, below = np.split(np.array(gradients([*(mode + nudges), *(mode - nudges)]), float), 2)
-    hessian = np.nan_to_num((above - below) / (2 * _NUDGE), posinf=0, neginf=0)
-    strengths, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-    # Away from a true mode some directions are flat or curve the wrong way.
-    return Whitening(
-        mode, (axes / np.sqrt(np.maximum(np.abs(strengths), 0.1))).T.astype(mode.dtype)
-    )

@@ -109,8 +109,12 @@ class Optimiser:
                 state, losses = self._advance(plan, state, numbers)
                 history += jax.device_get(losses)
                 tick(len(numbers))
-        is_finite = np.isfinite(history[-_STEPS_AT_ONCE:]).any()
-        require(is_finite, "the fit failed: the model's log density is not finite")
+        last = slice(-max(_STEPS_AT_ONCE, 3 * self.rounds), None)
+        require(
+            np.isin(order[last], order[last][np.isfinite(history[last])]).all(),
+            "the fit failed: on some documents the model's log density or its gradient is not "
+            "finite, as when it takes the log or the root of a feature that can be 0",
+        )
         return jax.device_get(state.guide), np.array(history)
 
     def _advance(self, plan: _Plan, state: _State, numbers: Sequence[int]) -> tuple[_State, list]:

@@ -55,7 +55,7 @@ def apply_model(
     """r and τ, with r = 0 on padding. `draw` holds the parameters and the document effect."""
     pairs = pairs_of(draw, vectors, problem)
     # A GPU would otherwise multiply matrices with ten bits of precision.
-    with jax.default_matmul_precision("highest"), handlers.block(), handlers.substitute(data=draw):
+    with jax.default_matmul_precision("highest"), handlers.block(), handlers.condition(data=draw):
         relatedness, power = relatedness_and_power(model(pairs), len(problem.is_pair))
     power = jnp.where(problem.is_pair, power, 0) if power.ndim else power
     return jnp.where(problem.is_pair, relatedness, 0), power

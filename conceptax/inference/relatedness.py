@@ -40,6 +40,8 @@ class Signature(NamedTuple):
     features: frozenset[str]
     sites: tuple[str, ...]
     sets_power: bool
+    pair_sites: tuple[str, ...]
+    """Deterministic sites with a value for each pair, which a trace cannot hold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +151,14 @@ def _signature(model: RelatednessModel, own: tuple[str, ...], vector_size: int |
                 site["type"] != "param",
                 f"the model calls numpyro.param({name!r}); give it a prior with numpyro.sample",
             )
+            require(
+                name not in ("chain", "draw") and "/" not in name,
+                f"a trace cannot hold a site called {name!r}; rename it",
+            )
+            require(
+                site["type"] != "sample" or site["is_observed"] or not site["fn"].is_discrete,
+                f"the model samples the discrete {name!r}; parameters must be continuous",
+            )
         shapes = {
             name: jnp.shape(site["value"])
             for name, site in sites.items()
@@ -159,7 +169,9 @@ def _signature(model: RelatednessModel, own: tuple[str, ...], vector_size: int |
                 _PROBE_PAIRS not in shape,
                 f"the model samples {name!r} for each pair; parameters must be shared by all pairs",
             )
-        found.append(Signature(model, frozenset(read), tuple(shapes), isinstance(returned, tuple)))
+        by_pair = [name for name, site in sites.items() if _PROBE_PAIRS in jnp.shape(site["value"])]
+        sets_power = isinstance(returned, tuple)
+        found.append(Signature(model, frozenset(read), tuple(shapes), sets_power, tuple(by_pair)))
 
     with ONE_AT_A_TIME:
         jax.eval_shape(probe)

@@ -67,11 +67,12 @@ def _export(relatedness: Relatedness) -> jax.export.Exported:
         for name in relatedness.signature.features
     }
     values = {
-        name: each[0]
+        name: each[0].astype(np.float32)
         for name, each in relatedness.thinned(1).items()
         if name in relatedness.signature.sites
     }
-    return jax.export.export(jax.jit(program), platforms=("cpu", "cuda"))(values, features)
+    with jax.enable_x64(False):  # or the file would need it wherever it is opened
+        return jax.export.export(jax.jit(program), platforms=("cpu", "cuda"))(values, features)
 
 
 def restore_model(

@@ -70,8 +70,14 @@ def sampling_problems(trace: DataTree) -> list[str]:
     if count := int(diverging.sum()):
         problems.append(f"{count:,} of {diverging.size:,} transitions diverged")
     if diverging.sizes["chain"] > 1 and diverging.sizes["draw"] >= 4:
-        r_hats = az.rhat(trace["posterior"].to_dataset())
-        worst, name = max((float(each.fillna(np.inf).max()), name) for name, each in r_hats.items())
+        posterior = trace["posterior"].to_dataset()
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            r_hats = az.rhat(posterior).fillna(np.inf)
+        # Some entries never vary, such as the zeros of a Cholesky factor.
+        varies = posterior.max(["chain", "draw"]) > posterior.min(["chain", "draw"])
+        worst, name = max(
+            (float(each.max()), name) for name, each in r_hats.where(varies, 0).items()
+        )
         if worst > WORST_R_HAT:
             problems.append(f"R-hat of {name} is {worst:.3f}, above {WORST_R_HAT}; draw more")
     return problems

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from conceptax.datasets.corpus import Unit, Units
 from conceptax.datasets.corpus_sources import CorpusLike, as_corpus
 from conceptax.datasets.files import PathLike
-from conceptax.errors import require, warn
+from conceptax.errors import check_seed, require, warn
 from conceptax.inference.topics.alignment import align, topic_trace
 from conceptax.inference.topics.layout import columns_for
 from conceptax.inference.topics.model import TopicModel
@@ -60,7 +60,7 @@ def fit_topics(
     """
     require(unit in ("sentence", "word"), f"unit must be sentence or word, not {unit!r}")
     check_topic_count(num_topics)
-    require(seed >= 0, f"seed must be 0 or more, not {seed}")
+    check_seed(seed)
     require(sweeps >= 1 and chains >= 1, "sweeps and chains must be 1 or more")
     if warmup is None:
         warmup = min(sweeps // 2, _WARMUP) if unit == "sentence" else 0
