@@ -48,7 +48,8 @@ corpus
 # ## Convergence
 #
 # The two log joints are not comparable, since LDA has many more topic assignments to pay for.
-# Held-out perplexity is.
+# Held-out perplexity is. Sentence-LDA starts with extra topics, and its log joint drops at sweep
+# 20, where they are merged.
 
 # %%
 models = {
@@ -68,8 +69,9 @@ for ax, (name, model) in zip(axes, models.items(), strict=True):
 # %% [markdown]
 # ## Which topics are stable?
 #
-# Chains often settle in different modes. Topics are matched across chains, so R-hat is high
-# exactly where the chains disagree.
+# Chains often settle in different modes. Topics are matched across chains, and R-hat then shows
+# any difference between them, even a small one in a stable topic's size. `stability` says whether
+# each chain has the topic at all.
 
 # %%
 model = models["Sentence-LDA"]
