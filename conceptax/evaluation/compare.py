@@ -34,6 +34,13 @@ from conceptax.models.relatedness import SMOOTHING, cosine, keep_above, no_conte
 NO_CONTEXT = "no context"
 _SMOOTHINGS = (SMOOTHING, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999)
 _CUTOFFS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8)
+_GRIDS = {
+    "Eq. (2)": {f"all:{each:g}": (0.0, each) for each in _SMOOTHINGS},
+    "threshold": {
+        f"threshold:{cutoff:g},{each:g}": (cutoff, each)
+        for cutoff, each in product(_CUTOFFS, _SMOOTHINGS)
+    },
+}
 _SETTINGS_AT_ONCE = 13  # each holds every mention's posterior
 
 
@@ -121,7 +128,7 @@ def compare_relatedness(
         nearest: the baselines' context in documents with positions.
     """
     require(isinstance(models, Mapping), 'models must be a dictionary, such as {"mine": fit}')
-    taken = ", ".join(models.keys() & {NO_CONTEXT, "Eq. (2)", "threshold", "cosine"})
+    taken = ", ".join(models.keys() & {NO_CONTEXT, *_GRIDS, "cosine"})
     require(not taken, f"the name {taken} belongs to a baseline, which is always there")
     kb = load_kb(kb)
     listed = documents_with_terms(documents, kb)
@@ -135,14 +142,7 @@ def compare_relatedness(
     tuning_task = None if tuning is None else Task(tuning, kb, Answers.of(tuning, kb, labels))
 
     predictions, settings = {NO_CONTEXT: task.predict(Relatedness(no_context))}, {}
-    grids = {
-        "Eq. (2)": {f"all:{each:g}": (0.0, each) for each in _SMOOTHINGS},
-        "threshold": {
-            f"threshold:{cutoff:g},{each:g}": (cutoff, each)
-            for cutoff, each in product(_CUTOFFS, _SMOOTHINGS)
-        },
-    }
-    for name, grid in grids.items():
+    for name, grid in _GRIDS.items():
         predictions[name], settings[name] = _tuned(grid, nearest, task, tuning_task)
     systems = {"cosine": Relatedness(cosine, nearest=nearest)} | systems
     predictions |= {name: task.predict(each) for name, each in systems.items()}

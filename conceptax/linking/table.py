@@ -58,12 +58,15 @@ class CandidateTable:
         rank = np.array([each.rank for each in given], float)
         popularity = np.array([each.popularity for each in given], float)
         order = np.lexsort((entity, mention))
-        if not run_starts(mention[order], entity[order]).all():
-            # A repeated id counts once: its best rank, or else the record that says most.
-            written = list(map(json.encode, given))
-            keys = byte_keys(written), -np.fromiter(map(len, written), int), -popularity, rank
-            order = np.lexsort((*keys, entity, mention))
-            order = order[run_starts(mention[order], entity[order])]
+        is_first = run_starts(mention[order], entity[order])
+        # A repeated id counts once: its best rank, or else the record that says most.
+        is_repeated = ~is_first | ~np.roll(is_first, -1)
+        rows = order[is_repeated]
+        written = [json.encode(given[row]) for row in rows.tolist()]
+        fullness = np.fromiter(map(len, written), int)
+        keys = byte_keys(written), -fullness, -popularity[rows], rank[rows]
+        order[is_repeated] = rows[np.lexsort((*keys, entity[rows], mention[rows]))]
+        order = order[is_first]
         self.candidates = [given[row] for row in order.tolist()]
         self.mention, self.entity = mention[order], entity[order]
         self.rank, self.popularity = rank[order], popularity[order]
